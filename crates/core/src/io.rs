@@ -1,0 +1,76 @@
+//! The private runtime that owns Lakeway's connections.
+//!
+//! A socket is driven by the runtime that opened it. DataFusion lists catalogs through blocking
+//! calls, and those would hang on a socket that belongs to the very runtime they block. So every
+//! client opens and uses its sockets through [`run`].
+
+use std::num::NonZero;
+use std::sync::{LazyLock, mpsc};
+use std::time::Duration;
+
+use datafusion::common::runtime::SpawnedTask;
+use tokio::runtime::{Builder, Handle, Runtime};
+
+use crate::{Error, ErrorKind, Result};
+
+const MAX_THREADS: usize = 8;
+
+static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+    Builder::new_multi_thread()
+        .worker_threads(cores().min(MAX_THREADS))
+        .thread_name("lakeway-io")
+        .enable_all()
+        .build()
+});
+
+/// How many threads can compute at once.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+/// The private runtime, started on first use.
+pub fn handle() -> Result<&'static Handle> {
+    RUNTIME
+        .as_ref()
+        .map(Runtime::handle)
+        .map_err(|error| Error::failed(format!("cannot start the I/O threads: {error}")))
+}
+
+/// Runs `work` on the private runtime. Dropping the returned future stops it.
+pub async fn run<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let task = {
+        let _entered = handle()?.enter();
+        SpawnedTask::spawn(work)
+    };
+    task.await.map_err(|error| Error::wrap(ErrorKind::Failed, error))?
+}
+
+/// Like [`run`], but `work` goes on to its end when the caller stops waiting. For a commit, which
+/// must release its lock and learn its outcome.
+pub async fn run_to_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    handle()?.spawn(work).await.map_err(|error| Error::wrap(ErrorKind::Failed, error))?
+}
+
+/// Runs blocking or long `work` off the async threads.
+pub async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    handle()?.spawn_blocking(work).await.map_err(|error| Error::wrap(ErrorKind::Failed, error))?
+}
+
+/// Blocks this thread until `work` ends on the private runtime, or `deadline` passes.
+pub(crate) fn block_on<T: Send + 'static>(
+    deadline: Duration,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let (sender, receiver) = mpsc::channel();
+    let task = handle()?.spawn(async move { sender.send(work.await).is_ok() });
+    receiver.recv_timeout(deadline).map_err(|_| {
+        task.abort();
+        Error::unreachable(format!("no answer within {deadline:?}"))
+    })?
+}

@@ -1,0 +1,1 @@
+//! File sources and partitioned writers that Lakeway's table formats share.

@@ -1,0 +1,1 @@
+//! Registers the catalogs of an Apache Gravitino metalake in DataFusion.

@@ -1,0 +1,1 @@
+//! Hive tables for Apache DataFusion.

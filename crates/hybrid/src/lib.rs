@@ -1,0 +1,1 @@
+//! Iceberg and Hive tables side by side in one DataFusion catalog.

@@ -1,0 +1,1 @@
+//! A company's whole lake in Apache DataFusion.

@@ -1,0 +1,1 @@
+//! A Hive metastore client and an embedded SQLite metastore.

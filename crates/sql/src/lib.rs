@@ -1,0 +1,1 @@
+//! Spark's catalog statements for Apache DataFusion.

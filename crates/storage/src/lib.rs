@@ -1,0 +1,1 @@
+//! Table locations and per-catalog object stores for Lakeway.

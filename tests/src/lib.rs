@@ -1,0 +1,1 @@
+//! Lakeway's end-to-end tests.

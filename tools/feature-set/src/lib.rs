@@ -1,0 +1,1 @@
+//! Names every dependency, so that building one crate beside it reuses the workspace's build.
