@@ -1,0 +1,38 @@
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import javax.jdo.PersistenceManager;
+import org.apache.hadoop.hive.conf.HiveConf;
+import org.apache.hadoop.hive.metastore.HiveMetaStore;
+import org.apache.hadoop.hive.metastore.ObjectStore;
+import org.apache.hadoop.hive.metastore.txn.TxnDbUtil;
+
+/** Creates the whole schema in an empty database, then runs Hive's metastore on it. */
+public class Metastore {
+  public static void main(String[] arguments) throws Throwable {
+    HiveConf conf = new HiveConf();
+    TxnDbUtil.prepDb(conf);
+    createModelTables(conf);
+    HiveMetaStore.main(arguments);
+  }
+
+  /** Left alone, each table is made on first use, which deadlocks with concurrent clients. */
+  private static void createModelTables(HiveConf conf) throws Exception {
+    String mapping;
+    try (InputStream in = ObjectStore.class.getResourceAsStream("/package.jdo")) {
+      mapping = new String(in.readAllBytes(), StandardCharsets.UTF_8);
+    }
+    ObjectStore store = new ObjectStore();
+    store.setConf(conf);
+    PersistenceManager manager = store.getPersistenceManager();
+    Matcher model = Pattern.compile("<class name=\"(\\w+)\"([^>]*)>").matcher(mapping);
+    while (model.find()) {
+      if (!model.group(2).contains("embedded-only")) {
+        String name = "org.apache.hadoop.hive.metastore.model." + model.group(1);
+        manager.getExtent(Class.forName(name)).closeAll();
+      }
+    }
+    manager.close();
+  }
+}

@@ -1,0 +1,1 @@
+"""Installs, starts and stops the servers that Lakeway's tests run against."""

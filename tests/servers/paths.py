@@ -1,0 +1,13 @@
+"""Where the harness reads and writes."""
+
+import os
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent
+REPOSITORY = SOURCE.parent.parent
+
+# env.sh gives the default.
+CACHE = Path(os.environ["LAKEWAY_CACHE"]).resolve()
+INSTALLS = CACHE / "installs"
+RUN = CACHE / "run"
+SERVERS_ENV = CACHE / "servers.env"
