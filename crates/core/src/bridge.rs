@@ -67,6 +67,11 @@ impl LakeCatalog {
         &self.0.provider
     }
 
+    /// Whether [`close`](Catalog::close) was called.
+    pub fn is_closed(&self) -> bool {
+        matches!(*self.0.state.read(), State::Closed)
+    }
+
     /// Holds no lock while opening: a blocking listing could wait on it for ever. Opening touches
     /// no backend, so the loser of a race is simply dropped.
     async fn backend(&self) -> Result<Arc<dyn Catalog>> {
