@@ -119,11 +119,14 @@ impl From<Error> for DataFusionError {
 /// Recovers a Lakeway error that travelled through DataFusion, and wraps any other.
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
-        let kind = match error.find_root() {
-            DataFusionError::External(inner) => match inner.downcast_ref::<Self>() {
-                Some(own) => return Self::new(own.kind, &own.message),
-                None => ErrorKind::Failed,
-            },
+        // The outermost has the most context. `find_root` would pass it if it wraps DataFusion's.
+        let first: &dyn std::error::Error = &error;
+        let mut chain = std::iter::successors(Some(first), |error| error.source());
+        if let Some(own) = chain.find_map(|error| error.downcast_ref::<Self>()) {
+            return Self::new(own.kind, &own.message);
+        }
+        let root = error.find_root();
+        let kind = match root {
             DataFusionError::NotImplemented(_) => ErrorKind::Unsupported,
             DataFusionError::SQL(..)
             | DataFusionError::Plan(_)
@@ -131,7 +134,12 @@ impl From<DataFusionError> for Error {
             | DataFusionError::Configuration(_) => ErrorKind::Invalid,
             _ => ErrorKind::Failed,
         };
-        Self::wrap(kind, error)
+        let message = match root {
+            DataFusionError::SQL(cause, _) => cause.to_string(),
+            DataFusionError::NotImplemented(_) => root.strip_backtrace(),
+            _ => root.message().split(DataFusionError::BACK_TRACE_SEP).take(1).collect(),
+        };
+        Self { kind, message, source: Some(error.into()) }
     }
 }
 
@@ -174,5 +182,12 @@ mod tests {
         let back = Error::from(sent.context("while planning"));
         assert_eq!(back.kind(), ErrorKind::Denied);
         assert_eq!(back.to_string(), "table `t`: no grant");
+    }
+
+    #[test]
+    fn context_around_an_error_of_datafusions_survives_too() {
+        let inner = Error::from(DataFusionError::Execution("too long".into()));
+        let back = Error::from(DataFusionError::from(inner.context("table `t`")));
+        assert_eq!(back.to_string(), "table `t`: too long");
     }
 }

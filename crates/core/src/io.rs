@@ -10,6 +10,8 @@ use std::time::Duration;
 
 use datafusion::common::runtime::SpawnedTask;
 use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -22,6 +24,9 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
         .enable_all()
         .build()
 });
+
+/// Each task of [`spawn_to_end`] holds one receiver.
+static UNFINISHED: LazyLock<watch::Sender<()>> = LazyLock::new(|| watch::Sender::new(()));
 
 /// How many threads can compute at once.
 pub fn cores() -> usize {
@@ -52,7 +57,23 @@ pub async fn run<T: Send + 'static>(
 pub async fn run_to_end<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
-    handle()?.spawn(work).await.map_err(|error| Error::wrap(ErrorKind::Failed, error))?
+    spawn_to_end(work)?.await.map_err(|error| Error::wrap(ErrorKind::Failed, error))?
+}
+
+/// Starts `work` that must not be cut short, such as the cleanup after a dropped write.
+pub fn spawn_to_end<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
+) -> Result<JoinHandle<T>> {
+    let unfinished = UNFINISHED.subscribe();
+    Ok(handle()?.spawn(async move {
+        let _unfinished = unfinished;
+        work.await
+    }))
+}
+
+/// Waits for the commits and cleanups that outlive their statements. For a process about to exit.
+pub async fn settle() {
+    UNFINISHED.closed().await;
 }
 
 /// Runs blocking or long `work` off the async threads.

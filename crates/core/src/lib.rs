@@ -15,6 +15,7 @@ mod error;
 pub mod io;
 mod properties;
 mod registry;
+pub mod spark;
 mod spec;
 pub mod types;
 

@@ -195,7 +195,7 @@ impl<'a> TypeParser<'a> {
             ("decimal" | "dec" | "numeric", []) => decimal(10, 0)?,
             ("decimal" | "dec" | "numeric", &[precision]) => decimal(precision, 0)?,
             ("decimal" | "dec" | "numeric", &[precision, scale]) => decimal(precision, scale)?,
-            ("string", []) | ("varchar" | "char", [1..]) => DataType::Utf8,
+            ("string", []) | ("varchar" | "char", [1..=u32::MAX]) => DataType::Utf8,
             ("varchar" | "char", []) => {
                 return Err(Error::invalid("it needs a length; or use `string`"));
             }
