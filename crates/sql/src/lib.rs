@@ -1,1 +1,55 @@
-//! Spark's catalog statements for Apache DataFusion.
+//! Spark's catalog statements for Apache DataFusion: `CREATE` and `DROP`, temporary views, `USE`,
+//! `SHOW`, `DESCRIBE` and `SET`, over any [`lakeway_core::Catalog`].
+//!
+//! A statement flows one way: parse, resolve names, plan, run. Queries and expressions are
+//! DataFusion's, and so is DDL on catalogs that are not Lakeway's.
+//!
+//! ```
+//! use datafusion::prelude::SessionContext;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> datafusion::error::Result<()> {
+//! let ctx = SessionContext::new();
+//! lakeway_sql::execute(&ctx, "CREATE TEMPORARY VIEW answer AS SELECT 42 AS `the value`").await?;
+//! assert_eq!(lakeway_sql::execute(&ctx, "SHOW VIEWS").await?.count().await?, 1);
+//! # Ok(())
+//! # }
+//! ```
+
+mod checks;
+mod names;
+mod output;
+mod planner;
+mod script;
+mod session;
+mod settings;
+mod statement;
+mod syntax;
+mod time_zone;
+
+use datafusion::error::Result;
+use datafusion::prelude::{DataFrame, SessionContext};
+use lakeway_core::Error;
+
+pub use script::{ScriptStatement, split_script};
+pub use settings::{CATALOG_PREFIX, SESSION_CATALOG, set, settings};
+pub use statement::assignment;
+
+use crate::statement::Statement;
+
+/// Runs one statement.
+///
+/// As in Spark, DDL and writes are done when this returns, and a query runs when its frame is
+/// collected. A write gives one row, `count`, which can be collected without writing again.
+pub async fn execute(ctx: &SessionContext, sql: &str) -> Result<DataFrame> {
+    let statement = match split_script(sql).as_slice() {
+        [only] => Statement::parse(ctx, only.text)?,
+        [] => return Err(Error::invalid("there is no statement to run").into()),
+        several => {
+            let count = several.len();
+            let message = format!("expected one statement, found {count}; use `split_script`");
+            return Err(Error::invalid(message).into());
+        }
+    };
+    Box::pin(statement.run(ctx)).await
+}

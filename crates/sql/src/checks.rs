@@ -1,0 +1,102 @@
+//! Refuses clauses that DataFusion parses and then leaves out of the plan.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+
+use datafusion::sql::parser::{CopyToSource, Statement};
+use datafusion::sql::sqlparser::ast::{GroupByExpr, Query, Select, TableFactor, Visit, Visitor};
+use lakeway_core::{Error, Result};
+
+pub(crate) const TIME_TRAVEL: &str = "time travel (VERSION AS OF, TIMESTAMP AS OF)";
+
+pub(crate) fn unsupported(what: &str) -> Error {
+    Error::unsupported(format!("{what} is not supported"))
+}
+
+/// Checks `statement`, and returns the names in its `FROM` clauses that are only ever called, in
+/// lower case. DataFusion counts those among the tables.
+pub(crate) fn check_clauses(statement: &Statement) -> Result<HashSet<String>> {
+    let mut clauses = Clauses::default();
+    let flow = match statement {
+        Statement::Explain(explain) => return check_clauses(&explain.statement),
+        Statement::Statement(statement) => statement.visit(&mut clauses),
+        Statement::CopyTo(copy) => match &copy.source {
+            CopyToSource::Query(query) => query.visit(&mut clauses),
+            CopyToSource::Relation(_) => ControlFlow::Continue(()),
+        },
+        Statement::CreateExternalTable(_) | Statement::Reset(_) => ControlFlow::Continue(()),
+    };
+    match flow {
+        ControlFlow::Break(clause) => Err(unsupported(clause)),
+        ControlFlow::Continue(()) => Ok(&clauses.functions - &clauses.tables),
+    }
+}
+
+#[derive(Default)]
+struct Clauses {
+    functions: HashSet<String>,
+    tables: HashSet<String>,
+}
+
+fn first_present(clauses: &[(bool, &'static str)]) -> ControlFlow<&'static str> {
+    let found = clauses.iter().find(|(present, _)| *present);
+    found.map_or(ControlFlow::Continue(()), |(_, clause)| ControlFlow::Break(*clause))
+}
+
+impl Visitor for Clauses {
+    type Break = &'static str;
+
+    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Self::Break> {
+        first_present(&[
+            (!query.locks.is_empty(), "locking with FOR UPDATE or FOR SHARE"),
+            (query.for_clause.is_some(), "FOR XML or FOR JSON"),
+            (query.settings.is_some(), "SETTINGS in a query"),
+            (query.format_clause.is_some(), "FORMAT in a query"),
+        ])
+    }
+
+    fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<Self::Break> {
+        let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) =
+            &select.group_by;
+        first_present(&[
+            (select.prewhere.is_some(), "PREWHERE"),
+            (!select.connect_by.is_empty(), "CONNECT BY"),
+            (select.exclude.is_some(), "EXCLUDE after the select list"),
+            (
+                !modifiers.is_empty(),
+                "a modifier after GROUP BY's list (write GROUP BY ROLLUP (...), CUBE (...) or \
+                 GROUPING SETS (...))",
+            ),
+        ])
+    }
+
+    fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<Self::Break> {
+        match factor {
+            TableFactor::Table {
+                name,
+                args,
+                version,
+                sample,
+                partitions,
+                with_hints,
+                with_ordinality,
+                ..
+            } => {
+                let names = if args.is_some() { &mut self.functions } else { &mut self.tables };
+                let last = name.0.last().and_then(|part| part.as_ident());
+                names.extend(last.map(|ident| ident.value.to_lowercase()));
+                first_present(&[
+                    (version.is_some(), TIME_TRAVEL),
+                    (sample.is_some(), "TABLESAMPLE"),
+                    (!partitions.is_empty(), "PARTITION after a table's name"),
+                    (!with_hints.is_empty(), "WITH (...) after a table's name"),
+                    (*with_ordinality, "WITH ORDINALITY"),
+                ])
+            }
+            TableFactor::Derived { sample, .. } => {
+                first_present(&[(sample.is_some(), "TABLESAMPLE")])
+            }
+            _ => ControlFlow::Continue(()),
+        }
+    }
+}

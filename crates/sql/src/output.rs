@@ -1,0 +1,57 @@
+//! The frames that statements answer with.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray, UInt64Array};
+use datafusion::error::Result;
+use datafusion::logical_expr::LogicalPlanBuilder;
+use datafusion::prelude::{DataFrame, SessionContext};
+use lakeway_core::is_secret_key;
+
+/// No columns and no rows.
+pub(crate) fn nothing(ctx: &SessionContext) -> Result<DataFrame> {
+    Ok(DataFrame::new(ctx.state(), LogicalPlanBuilder::empty(false).build()?))
+}
+
+/// How many rows were written.
+pub(crate) fn count(ctx: &SessionContext, rows: u64) -> Result<DataFrame> {
+    columns(ctx, [("count", Arc::new(UInt64Array::from(vec![rows])) as ArrayRef)])
+}
+
+pub(crate) fn columns<const N: usize>(
+    ctx: &SessionContext,
+    columns: [(&str, ArrayRef); N],
+) -> Result<DataFrame> {
+    ctx.read_batch(RecordBatch::try_from_iter(columns)?)
+}
+
+pub(crate) fn strings<'a>(values: impl IntoIterator<Item = &'a str>) -> ArrayRef {
+    Arc::new(values.into_iter().map(Some).collect::<StringArray>())
+}
+
+/// Two columns of text.
+pub(crate) fn pairs<'a>(
+    ctx: &SessionContext,
+    [left, right]: [&str; 2],
+    rows: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Result<DataFrame> {
+    let (lefts, rights): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+    columns(ctx, [(left, strings(lefts)), (right, strings(rights))])
+}
+
+/// Settings or properties, without their secrets.
+pub(crate) fn key_values<'a>(
+    ctx: &SessionContext,
+    rows: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Result<DataFrame> {
+    pairs(ctx, ["key", "value"], rows.into_iter().map(|(key, value)| (key, shown(key, value))))
+}
+
+/// `value`, unless it is a secret or a URL that carries one.
+pub(crate) fn shown<'a>(key: &str, value: &'a str) -> &'a str {
+    let url_has_secret = value.split_once("://").is_some_and(|(_, rest)| {
+        rest.split_once('@').is_some_and(|(user, _)| user.contains(':'))
+            || rest.split_once(['?', ';']).is_some_and(|(_, options)| is_secret_key(options))
+    });
+    if is_secret_key(key) || url_has_secret { "*********(redacted)" } else { value }
+}

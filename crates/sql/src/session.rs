@@ -1,0 +1,52 @@
+//! What `SET` and `CREATE TEMPORARY VIEW` leave in a session.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use datafusion::prelude::SessionContext;
+use datafusion::sql::sqlparser::ast::Query;
+use lakeway_core::Properties;
+use parking_lot::Mutex;
+
+use crate::names::Scope;
+
+/// A typed extension, not a `ConfigExtension`: those are listed, secrets and all.
+#[derive(Default)]
+pub(crate) struct Session {
+    pub(crate) settings: Mutex<Properties>,
+    /// By name in lower case.
+    pub(crate) views: Mutex<BTreeMap<String, Arc<TemporaryView>>>,
+}
+
+/// A query, not a plan: a plan would hold its tables as they were when it was made.
+pub(crate) struct TemporaryView {
+    pub(crate) query: Box<Query>,
+    /// New names for the query's columns, or none.
+    pub(crate) columns: Vec<String>,
+    /// Where it was defined.
+    pub(crate) scope: Scope,
+    /// The views that existed then. A later one does not hide a table from it.
+    pub(crate) visible_views: BTreeSet<String>,
+}
+
+impl Session {
+    pub(crate) fn of(ctx: &SessionContext) -> Arc<Self> {
+        let state = ctx.state_ref();
+        let mut state = state.write();
+        state.config().get_extension().unwrap_or_else(|| {
+            let session = Arc::new(Self::default());
+            state.config_mut().set_extension(Arc::clone(&session));
+            session
+        })
+    }
+
+    /// The view that a name of one part stands for.
+    pub(crate) fn view(&self, name: &[String]) -> Option<Arc<TemporaryView>> {
+        let [name] = name else { return None };
+        self.views.lock().get(&name.to_lowercase()).cloned()
+    }
+
+    pub(crate) fn view_names(&self) -> BTreeSet<String> {
+        self.views.lock().keys().cloned().collect()
+    }
+}

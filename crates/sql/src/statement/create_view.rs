@@ -1,0 +1,50 @@
+//! `CREATE TEMPORARY VIEW`.
+
+use std::sync::Arc;
+
+use datafusion::error::Result;
+use datafusion::prelude::{DataFrame, SessionContext};
+use datafusion::sql::sqlparser::ast::Query;
+use lakeway_core::Error;
+
+use crate::names::Scope;
+use crate::output;
+use crate::planner::Planner;
+use crate::session::{Session, TemporaryView};
+use crate::syntax::Syntax;
+
+pub(crate) struct CreateView {
+    name: String,
+    columns: Vec<String>,
+    query: Box<Query>,
+    replace: bool,
+}
+
+impl CreateView {
+    pub(super) fn parse(syntax: &mut Syntax, replace: bool) -> Result<Self> {
+        if syntax.at("IF NOT EXISTS") {
+            Err(Error::invalid("a temporary view takes OR REPLACE, not IF NOT EXISTS"))?;
+        }
+        let name = syntax.identifier()?.to_lowercase();
+        if syntax.at(".") {
+            Err(Error::invalid("a temporary view's name has no catalog or schema"))?;
+        }
+        let columns = if syntax.at("(") { syntax.list(Syntax::identifier)? } else { Vec::new() };
+        syntax.expect("AS")?;
+        Ok(Self { name, columns, query: syntax.query()?, replace })
+    }
+
+    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+        let Self { name, columns, query, replace } = self;
+        let session = Session::of(ctx);
+        let visible_views = session.view_names();
+        if !replace && visible_views.contains(&name) {
+            Err(Error::already_exists(format!("temporary view `{name}` already exists")))?;
+        }
+        let view = TemporaryView { query, columns, scope: Scope::current(ctx), visible_views };
+        // Finds wrong names and cycles now, and leaves any older view of this name in place.
+        Planner::new(ctx).view(&name, &view).await?;
+        session.views.lock().insert(name, Arc::new(view));
+        output::nothing(ctx)
+    }
+}

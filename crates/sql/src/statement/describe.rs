@@ -1,0 +1,168 @@
+//! `DESCRIBE` of a table or a schema, with Spark's columns.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, StringArray};
+use datafusion::error::Result;
+use datafusion::prelude::{DataFrame, SessionContext};
+use lakeway_core::types::type_name;
+use lakeway_core::{Catalog, Column, SchemaSpec, TableSpec, Transform};
+
+use super::SCHEMA_WORDS;
+use crate::names::{SchemaRef, Scope, TableRef};
+use crate::output;
+use crate::planner::Planner;
+use crate::session::Session;
+use crate::syntax::Syntax;
+
+pub(crate) enum Describe {
+    Schema { schema: SchemaRef, extended: bool },
+    Table { name: Vec<String>, extended: bool },
+}
+
+impl Describe {
+    pub(super) fn parse(ctx: &SessionContext, syntax: &mut Syntax) -> Result<Option<Self>> {
+        if ["SELECT", "WITH", "VALUES", "("].iter().any(|start| syntax.at(start)) {
+            return Ok(None);
+        }
+        let is_schema = syntax.eat_before_name(&SCHEMA_WORDS);
+        if !is_schema {
+            syntax.eat_before_name(&["TABLE"]);
+        }
+        let extended = syntax.eat_before_name(&["EXTENDED", "FORMATTED"]);
+        let name = syntax.name()?;
+        Ok(Some(if is_schema {
+            Self::Schema { schema: Scope::current(ctx).schema(ctx, &name)?, extended }
+        } else {
+            Self::Table { name, extended }
+        }))
+    }
+
+    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+        match self {
+            Self::Schema { schema, extended } => describe_schema(ctx, &schema, extended).await,
+            Self::Table { name, extended } => {
+                let table = Described::find(ctx, &name).await?;
+                let mut rows: Vec<Row> = table.spec.columns.iter().map(column_row).collect();
+                rows.extend(partition_rows(&table.spec));
+                if extended {
+                    rows.extend(table.detail_rows());
+                }
+                let column = |at: usize| -> ArrayRef {
+                    Arc::new(rows.iter().map(|row| row[at].as_deref()).collect::<StringArray>())
+                };
+                output::columns(
+                    ctx,
+                    [("col_name", column(0)), ("data_type", column(1)), ("comment", column(2))],
+                )
+            }
+        }
+    }
+}
+
+type Row = [Option<String>; 3];
+
+/// What is known of a table or a temporary view.
+pub(super) struct Described {
+    /// `None` for a temporary view.
+    table: Option<TableRef>,
+    pub(super) spec: TableSpec,
+}
+
+impl Described {
+    pub(super) async fn find(ctx: &SessionContext, name: &[String]) -> Result<Self> {
+        let is_view = Session::of(ctx).view(name).is_some();
+        let table = (!is_view).then(|| Scope::current(ctx).table(ctx, name)).transpose()?;
+        let spec = if let Some(table) = &table
+            && let Some(lake) = table.catalog.lake()
+        {
+            lake.describe_table(&table.name).await?
+        } else {
+            let schema = Planner::new(ctx).table(name).await?.schema();
+            let columns = schema.fields().iter().map(|field| {
+                let arrow = field.data_type();
+                Column::new(field.name(), type_name(arrow).unwrap_or_else(|_| arrow.to_string()))
+            });
+            TableSpec::new(columns.collect())
+        };
+        Ok(Self { table, spec })
+    }
+
+    fn detail_rows(&self) -> Vec<Row> {
+        let Self { table: Some(table), spec } = self else { return Vec::new() };
+        let properties = format!("[{}]", listed(&spec.properties));
+        let details = [
+            ("", Some("")),
+            ("# Detailed Table Information", Some("")),
+            ("Catalog", Some(&*table.catalog.name)),
+            ("Database", Some(&*table.name.schema)),
+            ("Table", Some(&*table.name.table)),
+            ("Type", Some(if spec.external { "EXTERNAL" } else { "MANAGED" })),
+            ("Provider", spec.provider.as_deref()),
+            ("Stored As", spec.stored_as.as_deref()),
+            ("Comment", spec.comment.as_deref()),
+            ("Location", spec.location.as_deref()),
+            ("Table Properties", Some(&*properties)),
+        ];
+        details
+            .into_iter()
+            .filter_map(|(label, value)| Some(text_row([label, value?, ""])))
+            .collect()
+    }
+}
+
+fn text_row(cells: [&str; 3]) -> Row {
+    cells.map(|cell| Some(cell.to_owned()))
+}
+
+fn column_row(column: &Column) -> Row {
+    [Some(column.name.clone()), Some(column.type_name.clone()), column.comment.clone()]
+}
+
+fn partition_rows(spec: &TableSpec) -> Vec<Row> {
+    let fields = &spec.partitioning;
+    let mut rows = Vec::new();
+    if fields.iter().any(|field| field.transform != Transform::Identity) {
+        rows.extend([text_row(["", "", ""]), text_row(["# Partitioning", "", ""])]);
+        for (at, field) in fields.iter().enumerate() {
+            rows.push(text_row([&format!("Part {at}"), &field.to_string(), ""]));
+        }
+    } else if !fields.is_empty() {
+        rows.push(text_row(["# Partition Information", "", ""]));
+        rows.push(text_row(["# col_name", "data_type", "comment"]));
+        for field in fields {
+            // A table that another engine made can be partitioned by a field of a struct.
+            let column = spec.columns.iter().find(|column| column.name == field.column);
+            rows.push(column.map_or_else(|| text_row([&field.column, "", ""]), column_row));
+        }
+    }
+    rows
+}
+
+fn listed(properties: &BTreeMap<String, String>) -> String {
+    let shown =
+        properties.iter().map(|(key, value)| format!("{key}={}", output::shown(key, value)));
+    shown.collect::<Vec<_>>().join(", ")
+}
+
+async fn describe_schema(
+    ctx: &SessionContext,
+    schema: &SchemaRef,
+    extended: bool,
+) -> Result<DataFrame> {
+    let spec = match schema.catalog.lake() {
+        Some(lake) => lake.describe_schema(&schema.name).await?,
+        None => schema.provider().map(|_| SchemaSpec::default())?,
+    };
+    let properties = extended.then(|| format!("[{}]", listed(&spec.properties)));
+    let rows = [
+        ("Catalog Name", Some(&*schema.catalog.name)),
+        ("Namespace Name", Some(&*schema.name)),
+        ("Comment", spec.comment.as_deref()),
+        ("Location", spec.location.as_deref()),
+        ("Properties", properties.as_deref()),
+    ];
+    let rows = rows.into_iter().filter_map(|(label, value)| Some((label, value?)));
+    output::pairs(ctx, ["info_name", "info_value"], rows)
+}
