@@ -1,1 +1,21 @@
-//! Lakeway's end-to-end tests.
+//! What Lakeway's end-to-end tests share: sessions, the test servers, and rows as text.
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a failed step fails the test")]
+
+pub mod gravitino;
+mod lake;
+mod rows;
+pub mod spark;
+
+pub use lake::{Lake, s3_properties};
+pub use rows::{cells, lines};
+
+/// The value of `LAKEWAY_TEST_<name>`, which `tests/run` sets.
+pub fn server(name: &str) -> String {
+    let name = format!("LAKEWAY_TEST_{name}");
+    std::env::var(&name).unwrap_or_else(|_| panic!("{name} is not set: use tests/run"))
+}
+
+/// A name that no other test uses.
+pub fn unique(prefix: &str) -> String {
+    format!("{prefix}_{}", uuid::Uuid::new_v4().simple())
+}

@@ -5,14 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use datafusion::arrow::array::RecordBatch;
 use datafusion::catalog::{CatalogProvider, SchemaProvider, TableProvider};
 use datafusion::error::Result as DataFusionResult;
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::TableType;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::RwLock;
 
-use crate::{Catalog, Error, Result, ResultExt, Rows, SchemaSpec, TableName, TableSpec, io};
+use crate::{
+    Catalog, Error, PartitionValues, Procedure, Result, ResultExt, Rows, SchemaChange, SchemaSpec,
+    Table, TableChange, TableName, TableSpec, io,
+};
 
 /// How long one of DataFusion's blocking listings may hold its thread.
 const LISTING_DEADLINE: Duration = Duration::from_secs(60);
@@ -93,7 +98,7 @@ impl LakeCatalog {
         }
     }
 
-    async fn call<T, F>(&self, call: impl FnOnce(Arc<dyn Catalog>) -> F) -> Result<T>
+    async fn forward<T, F>(&self, call: impl FnOnce(Arc<dyn Catalog>) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
@@ -132,31 +137,39 @@ impl fmt::Debug for LakeCatalog {
 #[async_trait]
 impl Catalog for LakeCatalog {
     async fn list_schemas(&self) -> Result<Vec<String>> {
-        self.call(|catalog| async move { catalog.list_schemas().await }).await
+        self.forward(|catalog| async move { catalog.list_schemas().await }).await
     }
 
     async fn describe_schema(&self, schema: &str) -> Result<SchemaSpec> {
-        self.call(|catalog| async move { catalog.describe_schema(schema).await }).await
+        self.forward(|catalog| async move { catalog.describe_schema(schema).await }).await
     }
 
     async fn create_schema(&self, schema: &str, spec: SchemaSpec) -> Result<()> {
-        self.call(|catalog| async move { catalog.create_schema(schema, spec).await }).await
+        self.forward(|catalog| async move { catalog.create_schema(schema, spec).await }).await
+    }
+
+    async fn alter_schema(&self, schema: &str, change: SchemaChange) -> Result<()> {
+        self.forward(|catalog| async move { catalog.alter_schema(schema, change).await }).await
     }
 
     async fn drop_schema(&self, schema: &str) -> Result<()> {
-        self.call(|catalog| async move { catalog.drop_schema(schema).await }).await
+        self.forward(|catalog| async move { catalog.drop_schema(schema).await }).await
     }
 
     async fn list_tables(&self, schema: &str) -> Result<Vec<String>> {
-        self.call(|catalog| async move { catalog.list_tables(schema).await }).await
+        self.forward(|catalog| async move { catalog.list_tables(schema).await }).await
+    }
+
+    async fn list_views(&self, schema: &str) -> Result<Vec<String>> {
+        self.forward(|catalog| async move { catalog.list_views(schema).await }).await
     }
 
     async fn describe_table(&self, name: &TableName) -> Result<TableSpec> {
-        self.call(|catalog| async move { catalog.describe_table(name).await }).await
+        self.forward(|catalog| async move { catalog.describe_table(name).await }).await
     }
 
-    async fn load_table(&self, name: &TableName) -> Result<Arc<dyn TableProvider>> {
-        self.call(|catalog| async move { catalog.load_table(name).await }).await
+    async fn load_table(&self, name: &TableName) -> Result<Arc<dyn Table>> {
+        self.forward(|catalog| async move { catalog.load_table(name).await }).await
     }
 
     async fn create_table(
@@ -165,11 +178,43 @@ impl Catalog for LakeCatalog {
         spec: TableSpec,
         rows: Option<Rows>,
     ) -> Result<u64> {
-        self.call(|catalog| async move { catalog.create_table(name, spec, rows).await }).await
+        self.forward(|catalog| async move { catalog.create_table(name, spec, rows).await }).await
+    }
+
+    async fn replace_table(
+        &self,
+        name: &TableName,
+        spec: TableSpec,
+        rows: Option<Rows>,
+    ) -> Result<u64> {
+        self.forward(|catalog| async move { catalog.replace_table(name, spec, rows).await }).await
+    }
+
+    async fn alter_table(&self, name: &TableName, changes: Vec<TableChange>) -> Result<()> {
+        self.forward(|catalog| async move { catalog.alter_table(name, changes).await }).await
+    }
+
+    async fn analyze_table(
+        &self,
+        name: &TableName,
+        partition: &PartitionValues,
+        session: Option<&SessionState>,
+    ) -> Result<()> {
+        self.forward(|catalog| async move { catalog.analyze_table(name, partition, session).await })
+            .await
+    }
+
+    async fn call(
+        &self,
+        name: &TableName,
+        procedure: Procedure,
+        session: &SessionState,
+    ) -> Result<RecordBatch> {
+        self.forward(|catalog| async move { catalog.call(name, procedure, session).await }).await
     }
 
     async fn drop_table(&self, name: &TableName, purge: bool) -> Result<()> {
-        self.call(|catalog| async move { catalog.drop_table(name, purge).await }).await
+        self.forward(|catalog| async move { catalog.drop_table(name, purge).await }).await
     }
 
     /// Also makes every later use fail.
@@ -222,7 +267,8 @@ impl SchemaProvider for LakeSchema {
     }
 
     async fn table(&self, name: &str) -> DataFusionResult<Option<Arc<dyn TableProvider>>> {
-        Ok(self.catalog.load_table(&TableName::new(&self.name, name)).await.if_found()?)
+        let table = self.catalog.load_table(&TableName::new(&self.name, name)).await.if_found()?;
+        Ok(table.map(|table| table as _))
     }
 
     /// Spares `information_schema.tables` a load of every table.

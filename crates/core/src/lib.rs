@@ -11,17 +11,30 @@
 
 mod bridge;
 mod catalog;
+mod change;
 mod error;
 pub mod io;
+mod procedure;
 mod properties;
 mod registry;
 pub mod spark;
 mod spec;
+mod table;
 pub mod types;
+mod view;
 
 pub use bridge::LakeCatalog;
 pub use catalog::{Catalog, Rows};
+pub use change::{ColumnChange, FieldPath, Position, RefKind, RefSpec, SchemaChange, TableChange};
 pub use error::{Error, ErrorKind, Result, ResultExt};
+pub use procedure::{Procedure, Source};
 pub use properties::{Properties, is_secret_key, unknown_key};
 pub use registry::{CatalogFactory, ProviderRegistry};
-pub use spec::{Column, PartitionField, SchemaSpec, TableName, TableSpec, Transform};
+pub use spec::{
+    Column, PartitionField, RowFormat, SchemaSpec, SortField, TableName, TableSpec, Transform,
+};
+pub use table::{
+    AsOf, EditKind, FILE_COLUMN, Overwrite, POSITION_COLUMN, PartitionValues, RowEdit, SourceFile,
+    Table,
+};
+pub use view::{StoredView, View};

@@ -22,7 +22,9 @@ pub fn unknown_key<'a>(what: &str, key: &str, known: impl IntoIterator<Item = &'
     let typed = key.to_lowercase();
     let nearest = known
         .iter()
-        .map(|candidate| (strsim::damerau_levenshtein(&typed, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (strsim::damerau_levenshtein(&typed, &candidate.to_lowercase()), candidate)
+        })
         .min()
         .filter(|(distance, _)| *distance <= (key.len() / 3).max(2));
     Error::invalid(match nearest {

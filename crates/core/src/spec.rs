@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use datafusion::arrow::datatypes::{Field, Schema};
 
 use crate::types::{parse_type, type_name};
-use crate::{Error, Result, ResultExt};
+use crate::{Error, Result, ResultExt, View};
 
 /// A table's name within its catalog.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -60,6 +60,36 @@ pub struct TableSpec {
     pub location: Option<String>,
     /// `TBLPROPERTIES`.
     pub properties: BTreeMap<String, String>,
+    /// How a Hive table's rows are encoded, where `stored_as` does not say it all.
+    pub row_format: RowFormat,
+    /// The order of the rows in new files.
+    pub write_order: Vec<SortField>,
+    /// The query, if this is a view.
+    pub view: Option<View>,
+}
+
+/// `ROW FORMAT`, and `STORED AS INPUTFORMAT ... OUTPUTFORMAT ...`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct RowFormat {
+    /// The SerDe's class.
+    pub serde: Option<String>,
+    /// `SERDEPROPERTIES`, what `DELIMITED` sets under Hive's keys, or a Spark table's `OPTIONS`.
+    pub properties: BTreeMap<String, String>,
+    /// The input format's class.
+    pub input_format: Option<String>,
+    /// The output format's class.
+    pub output_format: Option<String>,
+}
+
+/// One item of `WRITE ORDERED BY`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SortField {
+    /// What is compared.
+    pub term: PartitionField,
+    /// `DESC`.
+    pub descending: bool,
+    /// `NULLS FIRST`, which is Spark's default for `ASC`.
+    pub nulls_first: bool,
 }
 
 impl TableSpec {
@@ -116,7 +146,8 @@ impl Column {
 
     /// The column as an Arrow field.
     pub fn field(&self) -> Result<Field> {
-        let data_type = parse_type(&self.type_name).context(|| format!("column `{}`", self.name))?;
+        let data_type =
+            parse_type(&self.type_name).context(|| format!("column `{}`", self.name))?;
         Ok(Field::new(&self.name, data_type, self.nullable))
     }
 }
@@ -124,7 +155,7 @@ impl Column {
 /// One item of `PARTITIONED BY`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PartitionField {
-    /// The column that it is computed from.
+    /// The column that it is computed from, or the dotted path of a field in a struct.
     pub column: String,
     /// How it is computed.
     pub transform: Transform,

@@ -93,7 +93,8 @@ pub fn type_name(data_type: &DataType) -> Result<String> {
         }
         Map(..) => format!("map<{}>", inner()?.join(",")),
         Struct(fields) => {
-            let named = fields.iter().zip(inner()?).map(|(f, t)| format!("{}:{t}", quote(f.name())));
+            let named =
+                fields.iter().zip(inner()?).map(|(f, t)| format!("{}:{t}", quote(f.name())));
             format!("struct<{}>", named.collect::<Vec<_>>().join(","))
         }
         other => {
@@ -168,7 +169,8 @@ impl<'a> TypeParser<'a> {
         } else {
             let end = self.rest.find([':', ',', '<', '>', '(']);
             let has_colon = end.is_some_and(|end| self.rest[end..].starts_with(':'));
-            let text = if has_colon { self.take_while(|c| c != ':') } else { self.take_while(is_word) };
+            let text =
+                if has_colon { self.take_while(|c| c != ':') } else { self.take_while(is_word) };
             name.push_str(text.trim_end());
         }
         self.eat(':');
@@ -220,7 +222,9 @@ impl<'a> TypeParser<'a> {
 
     fn expect(&mut self, symbol: char) -> Result<()> {
         let found = self.eat(symbol).then_some(());
-        found.ok_or_else(|| Error::invalid(format!("expected `{symbol}` at `{}`", excerpt(self.rest))))
+        found.ok_or_else(|| {
+            Error::invalid(format!("expected `{symbol}` at `{}`", excerpt(self.rest)))
+        })
     }
 }
 

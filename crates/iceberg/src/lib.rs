@@ -1,1 +1,41 @@
-//! Apache Iceberg tables for Apache DataFusion.
+//! Apache Iceberg tables in DataFusion, to read and write.
+//!
+//! ```
+//! use datafusion::prelude::SessionContext;
+//! use lakeway_core::{Catalog, Column, Properties, TableName, TableSpec};
+//! use lakeway_iceberg::IcebergCatalog;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let warehouse = folder.path().to_string_lossy();
+//! // With `uri`, the tables would be those of a Hive metastore.
+//! let catalog = IcebergCatalog::open(&Properties::from([("warehouse", warehouse)]))?;
+//! let spec = TableSpec::new(vec![Column::new("id", "bigint")]);
+//! catalog.create_table(&TableName::new("default", "orders"), spec, None).await?;
+//!
+//! let ctx = SessionContext::new();
+//! ctx.register_catalog("lake", catalog.into_provider("lake"));
+//! ctx.sql("INSERT INTO lake.default.orders VALUES (1), (2)").await?.collect().await?;
+//! assert_eq!(ctx.table("lake.default.orders").await?.count().await?, 2);
+//! # Ok(())
+//! # }
+//! ```
+
+mod backend;
+mod catalog;
+mod commit;
+mod definition;
+mod error;
+mod manifest;
+mod purge;
+mod scan;
+mod schema;
+mod state;
+mod table;
+mod transform;
+mod values;
+mod write;
+
+pub use catalog::{IcebergCatalog, IcebergFactory};
+pub use table::open_metadata_file;

@@ -32,8 +32,8 @@ use datafusion::prelude::{DataFrame, SessionContext};
 use lakeway_core::Error;
 
 pub use script::{ScriptStatement, split_script};
-pub use settings::{CATALOG_PREFIX, SESSION_CATALOG, set, settings};
-pub use statement::assignment;
+pub use settings::{CATALOG_PREFIX, SESSION_CATALOG, accept_keys, set, settings};
+pub use statement::changed_key;
 
 use crate::statement::Statement;
 

@@ -14,6 +14,8 @@ use crate::names::Scope;
 #[derive(Default)]
 pub(crate) struct Session {
     pub(crate) settings: Mutex<Properties>,
+    /// What the application's own keys start with.
+    pub(crate) accepted_prefixes: Mutex<Vec<String>>,
     /// By name in lower case.
     pub(crate) views: Mutex<BTreeMap<String, Arc<TemporaryView>>>,
 }

@@ -1,1 +1,21 @@
-//! Table locations and per-catalog object stores for Lakeway.
+//! Where tables keep their files: [`Location`]s in any of their spellings, and the [`Storage`]
+//! through which one catalog reaches them with its own credentials.
+//!
+//! ```
+//! use lakeway_storage::Location;
+//!
+//! let table = Location::parse("s3a://lake/sales/")?;
+//! assert_eq!(table.join("day=1%2F2")?.to_string(), "s3a://lake/sales/day=1%2F2");
+//! assert_eq!(table, Location::parse("s3://lake/sales")?);
+//! # Ok::<(), lakeway_core::Error>(())
+//! ```
+
+mod location;
+mod s3;
+mod storage;
+mod uncommitted;
+
+pub use location::Location;
+pub use s3::PROPERTY_KEYS;
+pub use storage::{FileInfo, Storage, storage_error};
+pub use uncommitted::Uncommitted;

@@ -32,6 +32,12 @@ pub fn settings(ctx: &SessionContext) -> Properties {
     Session::of(ctx).settings.lock().clone()
 }
 
+/// Lets `SET` store keys that start with `prefix`. The application reads them from [`settings`],
+/// and must act on each or refuse it.
+pub fn accept_keys(ctx: &SessionContext, prefix: &str) {
+    Session::of(ctx).accepted_prefixes.lock().push(prefix.to_owned());
+}
+
 /// Does what `SET key=value` does. After an error, nothing has changed.
 ///
 /// A blank value unsets one of Spark's keys. A catalog's provider must be in the session's
@@ -71,7 +77,7 @@ fn set_spark(ctx: &SessionContext, key: &str, value: &str) -> Result<(), Error> 
         catalogs::redefine_all(ctx, &next)?;
     } else if no_effect::in_session(key, value) {
         no_effect::notice(key);
-    } else {
+    } else if !session.accepted_prefixes.lock().iter().any(|prefix| key.starts_with(prefix)) {
         return Err(unknown_setting(ctx, key, value));
     }
     *current = next;

@@ -16,7 +16,7 @@ use datafusion::sql::sqlparser::dialect::dialect_from_str;
 use datafusion::sql::sqlparser::parser::Parser;
 use lakeway_core::{Error, LakeCatalog};
 
-pub use self::set::assignment;
+pub use self::set::changed_key;
 use crate::names::Scope;
 use crate::syntax::Syntax;
 

@@ -14,11 +14,11 @@ pub(crate) enum Set {
     Reset(String),
 }
 
-/// The key and value, if `statement` is a well-formed `SET` that assigns. For an application that
-/// has keys of its own; `statement` is the text of one [`ScriptStatement`](crate::ScriptStatement).
-pub fn assignment(statement: &str) -> Option<(String, String)> {
+/// The key that `statement` sets or resets, if it does. `statement` is the text of one
+/// [`ScriptStatement`](crate::ScriptStatement).
+pub fn changed_key(statement: &str) -> Option<String> {
     match Set::parse(statement) {
-        Ok(Some(Set::Assign(key, value))) => Some((key, value)),
+        Ok(Some(Set::Assign(key, _) | Set::Reset(key))) => Some(key),
         _ => None,
     }
 }
@@ -100,7 +100,8 @@ mod tests {
             ("set a=", "a", ""),
             ("SET TIME ZONE '+08:00'", settings::TIME_ZONE, "+08:00"),
         ] {
-            assert_eq!(assignment(sql), Some((key.to_owned(), value.to_owned())), "{sql}");
+            let parsed = Set::parse(sql).unwrap();
+            assert!(matches!(parsed, Some(Set::Assign(k, v)) if k == key && v == value), "{sql}");
         }
     }
 

@@ -37,7 +37,7 @@ impl Show {
         };
         Ok(Some(if syntax.eat("CATALOGS") {
             Self::Catalogs(Pattern::parse(syntax)?)
-        } else if syntax.eat("CURRENT") && syntax.eat_any(&SCHEMA_WORDS) {
+        } else if SCHEMA_WORDS.iter().any(|word| syntax.eat(&format!("CURRENT {word}"))) {
             Self::Current
         } else if syntax.eat_any(&["SCHEMAS", "DATABASES", "NAMESPACES"]) {
             let catalog = if syntax.eat_any(&IN) {

@@ -1,1 +1,0 @@
-//! Lakeway's benchmarks.

@@ -1,0 +1,118 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use lakeway::{Error, Result};
+
+use crate::output::Format;
+
+/// SQL on Gravitino, Hive and Iceberg catalogs. With no -c or -f, it is a shell.
+#[derive(Parser)]
+#[command(name = "lakeway", version)]
+pub(crate) struct Args {
+    /// A TOML file that defines catalogs
+    #[arg(long, value_name = "FILE", global = true)]
+    pub(crate) config: Option<PathBuf>,
+
+    /// One of Spark's or DataFusion's settings; wins over --config
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub(crate) conf: Vec<String>,
+
+    /// The folder of the catalog spark_catalog [default: ./warehouse]
+    #[arg(long, value_name = "DIR", global = true)]
+    pub(crate) warehouse: Option<String>,
+
+    /// The name that Gravitino is told [default: the system's user]
+    #[arg(long, value_name = "NAME", global = true)]
+    pub(crate) user: Option<String>,
+
+    /// Statements to run
+    #[arg(short = 'c', value_name = "SQL", allow_hyphen_values = true)]
+    sql: Vec<String>,
+
+    /// A script to run
+    #[arg(short = 'f', value_name = "FILE")]
+    file: Vec<PathBuf>,
+
+    /// How results are printed
+    #[arg(long, value_enum, default_value_t = Format::Table, ignore_case = true, global = true)]
+    pub(crate) format: Format,
+
+    #[arg(long, hide = true)]
+    scheduler: Option<String>,
+
+    #[command(subcommand)]
+    subcommand: Option<Subcommands>,
+
+    /// Each -c and -f, in the order given.
+    #[arg(skip)]
+    pub(crate) sources: Vec<Source>,
+}
+
+#[derive(Subcommand)]
+enum Subcommands {
+    /// Lists each catalog: its provider, and whether it is usable or why not
+    Catalogs {
+        /// One of Spark's or DataFusion's settings; wins over --config
+        // Not global: clap would then drop those given before the subcommand.
+        #[arg(long, value_name = "KEY=VALUE")]
+        conf: Vec<String>,
+    },
+    #[command(hide = true)]
+    Lifecycle(Unread),
+    #[command(hide = true)]
+    Scheduler(Unread),
+    #[command(hide = true)]
+    Executor(Unread),
+}
+
+#[derive(clap::Args)]
+struct Unread {
+    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+    arguments: Vec<String>,
+}
+
+pub(crate) enum Source {
+    Sql(String),
+    File(PathBuf),
+}
+
+impl Args {
+    /// Exits with a usage message if the arguments are wrong.
+    pub(crate) fn read() -> Self {
+        let matches = Self::command().get_matches();
+        let mut args = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let sql = places(&matches, "sql").zip(args.sql.drain(..).map(Source::Sql));
+        let files = places(&matches, "file").zip(args.file.drain(..).map(Source::File));
+        let mut sources: Vec<_> = sql.chain(files).collect();
+        sources.sort_by_key(|(place, _)| *place);
+        args.sources = sources.into_iter().map(|(_, source)| source).collect();
+        if let Some(Subcommands::Catalogs { conf }) = &mut args.subcommand {
+            args.conf.append(conf);
+        }
+        args
+    }
+
+    pub(crate) fn lists_catalogs(&self) -> bool {
+        matches!(self.subcommand, Some(Subcommands::Catalogs { .. }))
+    }
+
+    pub(crate) fn refuse_unsupported(&self) -> Result<()> {
+        let what = match self.subcommand {
+            Some(Subcommands::Lifecycle(_)) => "`lakeway lifecycle`",
+            Some(Subcommands::Scheduler(_)) => "`lakeway scheduler`",
+            Some(Subcommands::Executor(_)) => "`lakeway executor`",
+            _ if self.scheduler.is_some() => "`--scheduler`",
+            Some(_) if !self.sources.is_empty() => {
+                return Err(Error::invalid("`lakeway catalogs` takes no -c or -f"));
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::unsupported(format!("{what} is not supported in this version")))
+    }
+}
+
+fn places(matches: &ArgMatches, id: &str) -> impl Iterator<Item = usize> {
+    matches.indices_of(id).into_iter().flatten()
+}

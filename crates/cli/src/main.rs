@@ -1,0 +1,66 @@
+//! The `lakeway` command: SQL on a lake, from arguments, files or a shell.
+
+mod args;
+mod catalogs;
+mod config;
+mod failure;
+mod interrupt;
+mod output;
+mod progress;
+mod script;
+mod session;
+mod shell;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use lakeway::Error;
+use tracing_subscriber::EnvFilter;
+
+use crate::args::Args;
+use crate::failure::Failure;
+use crate::interrupt::interruptible;
+use crate::script::Script;
+use crate::session::Session;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let args = Args::read();
+    start_logging();
+    run(&args).map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}
+
+fn start_logging() {
+    let filter = EnvFilter::try_from_env("LAKEWAY_LOG").unwrap_or_else(|_| "lakeway=warn".into());
+    let format = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+    format.with_ansi(io::stderr().is_terminal()).without_time().with_target(false).init();
+}
+
+fn run(args: &Args) -> Result<(), Failure> {
+    args.refuse_unsupported()?;
+    let settings = config::settings(args)?;
+    // Read first, so that a wrong path stops the run before any statement.
+    let mut scripts = args.sources.iter().map(Script::read).collect::<Result<Vec<_>, _>>()?;
+    if !args.lists_catalogs() && scripts.is_empty() && !io::stdin().is_terminal() {
+        scripts.push(Script::from_stdin()?);
+    }
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| Error::failed(format!("cannot start threads: {error}")))?;
+    let mut session = Session::new(args.user.clone(), args.format);
+    let outcome = runtime.block_on(async {
+        interruptible(session.configure(&settings)).await?;
+        if args.lists_catalogs() {
+            interruptible(catalogs::list(&session)).await
+        } else if scripts.is_empty() {
+            shell::run(&mut session).await
+        } else {
+            interruptible(script::run_all(&mut session, &scripts)).await
+        }
+    });
+    runtime.block_on(session.shutdown());
+    // A cancelled query may still be computing.
+    runtime.shutdown_background();
+    outcome
+}

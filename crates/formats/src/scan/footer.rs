@@ -1,0 +1,99 @@
+//! Parquet footers: read once, cleared of what would mislead a scan, and cached.
+
+use std::sync::{Arc, LazyLock};
+
+use datafusion::arrow::datatypes::{Schema, TimeUnit};
+use datafusion::datasource::physical_plan::parquet::Int96Coercer;
+use datafusion::parquet::DecodeResult;
+use datafusion::parquet::arrow::parquet_to_arrow_schema;
+use datafusion::parquet::basic::Type;
+use datafusion::parquet::errors::ParquetError;
+use datafusion::parquet::file::metadata::{
+    ColumnChunkMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder,
+};
+use lakeway_core::types::UTC;
+use lakeway_core::{Error, ErrorKind, Result};
+use lakeway_storage::{FileInfo, Storage, storage_error};
+use object_store::ObjectStoreExt;
+
+use crate::FileCache;
+
+const CACHE_BYTES: u64 = 256 << 20;
+
+/// Holds most footers whole, so that one request is enough.
+const FIRST_READ_BYTES: u64 = 128 << 10;
+
+static FOOTERS: LazyLock<FileCache<Footer>> = LazyLock::new(|| {
+    FileCache::new(CACHE_BYTES, |footer| {
+        footer.metadata.memory_size() + footer.schema.fields().size()
+    })
+});
+
+#[derive(Debug)]
+pub(super) struct Footer {
+    pub(super) metadata: Arc<ParquetMetaData>,
+    /// From Parquet's own types, with field ids, and INT96 in microseconds so that no year
+    /// overflows. An Arrow schema that the writer stored is ignored, as other engines do.
+    pub(super) schema: Schema,
+}
+
+pub(super) async fn load(storage: &Storage, file: &FileInfo) -> Result<Arc<Footer>> {
+    FOOTERS.get(storage, file, async { prepare(read(storage, file).await?).map_err(corrupt) }).await
+}
+
+async fn read(storage: &Storage, file: &FileInfo) -> Result<ParquetMetaData> {
+    let store = storage.store(&file.location)?;
+    let mut decoder = ParquetMetaDataPushDecoder::try_new(file.size)
+        .map_err(corrupt)?
+        .with_page_index_policy(PageIndexPolicy::Skip);
+    let tail = file.size.saturating_sub(FIRST_READ_BYTES)..file.size;
+    let mut wanted = vec![tail];
+    loop {
+        for range in wanted {
+            if range.start > range.end || range.end > file.size {
+                return Err(Error::corrupt("not a Parquet file: its footer is larger than it"));
+            }
+            let bytes = store.get_range(file.location.path(), range.clone()).await;
+            let bytes = bytes.map_err(|error| storage_error(&file.location, error))?;
+            decoder.push_range(range, bytes).map_err(corrupt)?;
+        }
+        wanted = match decoder.try_decode().map_err(corrupt)? {
+            DecodeResult::NeedsData(ranges) => ranges,
+            DecodeResult::Data(metadata) => return Ok(metadata),
+            DecodeResult::Finished => return Err(Error::corrupt("not a Parquet file")),
+        };
+    }
+}
+
+fn corrupt(error: ParquetError) -> Error {
+    Error::wrap(ErrorKind::Corrupt, error)
+}
+
+fn prepare(metadata: ParquetMetaData) -> Result<Footer, ParquetError> {
+    let descriptor = metadata.file_metadata().schema_descr();
+    let plain = parquet_to_arrow_schema(descriptor, None)?;
+    let coercer = Int96Coercer::new(descriptor, &plain, &TimeUnit::Microsecond);
+    let schema = coercer.with_timezone(Some(UTC.into())).coerce().unwrap_or(plain);
+
+    let mut builder = metadata.into_builder();
+    let mut row_groups = builder.take_row_groups();
+    for chunk in row_groups.iter_mut().flat_map(|group| group.columns_mut()) {
+        if has_false_bounds(chunk) {
+            let cleared = chunk.clone().into_builder().clear_statistics();
+            *chunk = cleared.set_column_index_offset(None).set_column_index_length(None).build()?;
+        }
+    }
+    Ok(Footer { metadata: Arc::new(builder.set_row_groups(row_groups).build()), schema })
+}
+
+/// DataFusion trusts every bound. But those of floats leave NaN out, INT96 has no order, and old
+/// writers compared bytes as signed.
+fn has_false_bounds(chunk: &ColumnChunkMetaData) -> bool {
+    match chunk.column_type() {
+        Type::FLOAT | Type::DOUBLE | Type::INT96 => true,
+        Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY => chunk
+            .statistics()
+            .is_some_and(|stats| stats.is_min_max_deprecated() && stats.min_bytes_opt().is_some()),
+        Type::BOOLEAN | Type::INT32 | Type::INT64 => false,
+    }
+}

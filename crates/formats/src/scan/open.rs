@@ -1,0 +1,164 @@
+//! Opening one file: skip it if a filter rules it out, else read its footer and hand it to
+//! DataFusion's Parquet reader, fitted to the table.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::{Result as DataFusionResult, ScalarValue, Statistics};
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{
+    FileScanConfig, FileScanConfigBuilder, FileSource, ParquetSource,
+};
+use datafusion::physical_expr::projection::ProjectionExprs;
+use datafusion::physical_expr_adapter::replace_columns_with_literals;
+use datafusion::physical_optimizer::pruning::FilePruner;
+use datafusion::physical_plan::metrics::{Count, MetricBuilder};
+use datafusion_datasource::morsel::{Morsel, MorselPlan, MorselPlanner, Morselizer};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use lakeway_core::{Error, Result};
+
+use super::adapter::FileAdapter;
+use super::finish::Finisher;
+use super::reader::FileReader;
+use super::{LakeSource, ScanFile, footer};
+use crate::FileFormat;
+
+type Batches = BoxStream<'static, DataFusionResult<RecordBatch>>;
+
+#[derive(Debug, Clone)]
+pub(super) struct Opener(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    source: LakeSource,
+    /// The scan's settings, without its files.
+    config: FileScanConfig,
+    partition: usize,
+    skipped: Count,
+}
+
+impl Opener {
+    pub(super) fn new(source: LakeSource, scan: &FileScanConfig, partition: usize) -> Self {
+        let config = FileScanConfigBuilder::new(
+            scan.object_store_url.clone(),
+            Arc::clone(&scan.file_source),
+        )
+        .with_limit(scan.limit)
+        .with_preserve_order(scan.preserve_order)
+        .build();
+        let skipped = MetricBuilder::new(source.metrics()).counter("files_skipped", partition);
+        Self(Arc::new(Shared { source, config, partition, skipped }))
+    }
+}
+
+impl Morselizer for Opener {
+    fn plan_file(&self, entry: PartitionedFile) -> DataFusionResult<Box<dyn MorselPlanner>> {
+        let file = entry.extension::<ScanFile>().cloned();
+        let file = file.ok_or_else(|| Error::failed("a scan lost the details of its files"))?;
+        Ok(Box::new(FileMorsel { scan: Arc::clone(&self.0), entry, file }))
+    }
+}
+
+/// A file, or a byte range of one.
+#[derive(Debug)]
+struct FileMorsel {
+    scan: Arc<Shared>,
+    entry: PartitionedFile,
+    file: ScanFile,
+}
+
+impl MorselPlanner for FileMorsel {
+    fn plan(self: Box<Self>) -> DataFusionResult<Option<MorselPlan>> {
+        if self.is_ruled_out()? {
+            self.scan.skipped.add(1);
+            return Ok(None);
+        }
+        Ok(Some(MorselPlan::new().with_morsels(vec![self])))
+    }
+}
+
+impl Morsel for FileMorsel {
+    fn into_stream(self: Box<Self>) -> Batches {
+        let table = Arc::clone(&self.scan.source.table);
+        let location = self.file.file.location.clone();
+        let name =
+            move |error| Error::from(error).context(format!("table `{table}`: {location}")).into();
+        stream::once(self.open()).try_flatten().map_err(name).boxed()
+    }
+}
+
+impl FileMorsel {
+    /// Dynamic filters tighten while the query runs, so this is asked as late as possible.
+    fn is_ruled_out(&self) -> DataFusionResult<bool> {
+        let Some(filter) = self.scan.source.filter() else { return Ok(false) };
+        let schema = self.scan.source.table_schema().file_schema();
+        let constants: HashMap<&str, &ScalarValue> = (self.file.constants.iter())
+            .map(|(column, value)| (schema.field(*column).name().as_str(), value))
+            .collect();
+        let filter = replace_columns_with_literals(filter, &constants)?;
+        let mut entry = self.entry.clone();
+        entry.statistics.get_or_insert_with(|| Arc::new(Statistics::new_unknown(schema)));
+        let pruner = FilePruner::try_new(filter, schema, &entry, Count::new());
+        pruner.map_or(Ok(false), |mut pruner| pruner.should_prune())
+    }
+
+    async fn open(self: Box<Self>) -> DataFusionResult<Batches> {
+        let source = &self.scan.source;
+        if self.file.format != FileFormat::Parquet {
+            Err(Error::unsupported(format!("{:?} files cannot be read yet", self.file.format)))?;
+        }
+        if self.file.deletes.is_none() {
+            let (parquet, limit) = (source.parquet.clone(), self.scan.config.limit);
+            return self.read_parquet(parquet, &source.projection, limit).await;
+        }
+        let finisher = Finisher::new(source, &self.file).await?;
+        let table = source.table_schema().table_schema();
+        let plain = ProjectionExprs::from_indices(&finisher.columns, table);
+        let parquet = source.parquet.clone().with_pushdown_filters(false);
+        let batches = self.read_parquet(parquet, &plain, None).await?;
+        Ok(batches.map(move |batch| finisher.finish(batch?)).boxed())
+    }
+
+    async fn read_parquet(
+        &self,
+        parquet: ParquetSource,
+        projection: &ProjectionExprs,
+        limit: Option<usize>,
+    ) -> DataFusionResult<Batches> {
+        let (source, file) = (&self.scan.source, &self.file);
+        let footer = footer::load(&source.storage, &file.file).await?;
+        let schema = source.table_schema().file_schema();
+        let adapter = FileAdapter::new(schema, &source.matches, file, Arc::clone(&footer))?;
+        let mut entry = self.entry.clone();
+        entry.arrow_schema = Some(adapter.file_schema());
+
+        let store = source.storage.store(&file.file.location)?;
+        let reader = FileReader::new(Arc::clone(&store), file.file.clone(), footer);
+        let parquet = parquet.with_parquet_file_reader_factory(Arc::new(reader));
+        let parquet = parquet.try_pushdown_projection(projection)?;
+        let parquet =
+            parquet.ok_or_else(|| Error::failed("the Parquet source took no projection"))?;
+        let mut config = self.scan.config.clone();
+        config.limit = limit;
+        config.expr_adapter_factory = Some(Arc::new(adapter));
+        let opener = parquet.create_morselizer(store, &config, self.scan.partition)?;
+        Ok(run(opener.plan_file(entry)?).await?)
+    }
+}
+
+/// Takes a planner through its steps, to the batches of its file.
+async fn run(planner: Box<dyn MorselPlanner>) -> Result<Batches> {
+    let mut planners = std::collections::VecDeque::from([planner]);
+    let mut morsels = Vec::new();
+    while let Some(planner) = planners.pop_front() {
+        let Some(mut plan) = planner.plan()? else { continue };
+        morsels.extend(plan.take_morsels());
+        planners.extend(plan.take_ready_planners());
+        if let Some(pending) = plan.take_pending_planner() {
+            planners.push_back(pending.await?);
+        }
+    }
+    Ok(stream::iter(morsels).flat_map(Morsel::into_stream).boxed())
+}

@@ -1,0 +1,143 @@
+//! From a plan's rows to partitioned Parquet files, and on to a commit.
+
+mod exec;
+mod fanout;
+mod file;
+mod tasks;
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::compute::SortOptions;
+use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::common::ScalarValue;
+use datafusion::execution::TaskContext;
+use datafusion::parquet::basic::{BrotliLevel, Compression, GzipLevel, ZstdLevel};
+use datafusion::parquet::file::metadata::ParquetMetaData;
+use datafusion::parquet::file::properties::WriterProperties;
+use datafusion::physical_plan::ExecutionPlan;
+use lakeway_core::{Error, Result, ResultExt, io};
+use lakeway_storage::{Location, Storage, Uncommitted};
+
+/// Says which partition each row belongs to, and where that partition's new files go.
+pub trait Partitioner: Debug + Send + Sync {
+    /// The types of a partition's values; none for an unpartitioned table.
+    fn key_types(&self) -> Vec<DataType>;
+
+    /// The types and directions of the values that each partition's rows are sorted by.
+    fn sort_keys(&self) -> Vec<(DataType, SortOptions)> {
+        Vec::new()
+    }
+
+    /// One array for each key type, then one for each sort key, from a batch of [`Layout::schema`].
+    /// An error stops the write.
+    fn keys(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>>;
+
+    /// The folder for the files of the partition with these values.
+    fn folder(&self, key: &[ScalarValue]) -> Result<Location>;
+}
+
+/// Makes written files part of a table.
+#[async_trait]
+pub trait Commit: Debug + Send + Sync {
+    /// Called once, with no files if there were no rows, and run to its end even if the statement
+    /// is cancelled. After an error the files are deleted, unless its kind is `CommitUnknown`.
+    async fn commit(&self, files: Vec<WrittenFile>) -> Result<()>;
+}
+
+/// A finished data file.
+#[derive(Debug)]
+pub struct WrittenFile {
+    /// Where it is, under a name that no other write uses.
+    pub location: Location,
+    /// Its length in bytes.
+    pub size: u64,
+    /// How many rows it holds.
+    pub rows: u64,
+    /// Its partition's values.
+    pub partition: Vec<ScalarValue>,
+    /// Its footer, without page indexes.
+    pub footer: ParquetMetaData,
+    /// How many NaNs each of the footer's columns holds; Parquet does not record it.
+    pub nan_counts: Vec<u64>,
+}
+
+/// What a table's files look like.
+#[derive(Debug)]
+pub struct Layout {
+    /// Every column of the table, with field ids if the files should carry them. Rows are cast to
+    /// it by position, and a NULL in a column that is not nullable stops the write.
+    pub schema: SchemaRef,
+    /// The positions of the columns that the files hold: in Hive, not the partition columns.
+    pub stored_columns: Vec<usize>,
+    /// Which rows go where.
+    pub partitioner: Arc<dyn Partitioner>,
+    /// Compression, row group size and so on.
+    pub properties: WriterProperties,
+    /// A file is closed once it reaches this many bytes.
+    pub target_file_size: u64,
+}
+
+/// One statement's write to one table.
+#[derive(Debug)]
+pub struct Write {
+    /// The table's name, for `EXPLAIN` and errors.
+    pub table: String,
+    /// The catalog's storage.
+    pub storage: Arc<Storage>,
+    /// What to write.
+    pub layout: Layout,
+    /// What to do with the files.
+    pub commit: Arc<dyn Commit>,
+}
+
+impl Write {
+    /// The plan of an `INSERT`, which writes when it is run and gives the number of rows.
+    pub fn into_plan(self, input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+        Arc::new(exec::WriteExec::new(Arc::new(self), input))
+    }
+
+    /// Writes every partition of `input` in parallel, commits, and returns the number of rows.
+    /// A failure or a cancellation before the commit deletes the files.
+    pub async fn run(
+        self: Arc<Self>,
+        input: Arc<dyn ExecutionPlan>,
+        context: Arc<TaskContext>,
+    ) -> Result<u64> {
+        let uncommitted = Arc::new(Uncommitted::new(Arc::clone(&self.storage)));
+        let outcome = match tasks::write_all(&self, &uncommitted, input, context).await {
+            Ok(files) => {
+                let rows = files.iter().map(|file| file.rows).sum();
+                let commit = Arc::clone(&self.commit);
+                let settle = async move { uncommitted.settle(commit.commit(files)).await };
+                io::run_to_end(settle).await.map(|()| rows)
+            }
+            Err(error) => {
+                uncommitted.discard().await;
+                Err(error)
+            }
+        };
+        outcome.context(|| format!("writing to table `{}`", self.table))
+    }
+}
+
+/// A Parquet codec by the name that Hive, Spark and Iceberg give it, in any case.
+pub fn parse_compression(codec: &str, level: Option<u32>) -> Result<Compression> {
+    let compression = match codec.trim().to_ascii_lowercase().as_str() {
+        "none" | "uncompressed" => Ok(Compression::UNCOMPRESSED),
+        "snappy" => Ok(Compression::SNAPPY),
+        "lz4" => Ok(Compression::LZ4),
+        "lz4_raw" | "lz4raw" => Ok(Compression::LZ4_RAW),
+        "gzip" => level.map_or(Ok(GzipLevel::default()), GzipLevel::try_new).map(Compression::GZIP),
+        "brotli" => {
+            level.map_or(Ok(BrotliLevel::default()), BrotliLevel::try_new).map(Compression::BROTLI)
+        }
+        "zstd" => level
+            .map_or(Ok(ZstdLevel::default()), |level| ZstdLevel::try_new(level.cast_signed()))
+            .map(Compression::ZSTD),
+        _ => return Err(Error::unsupported(format!("cannot write the compression `{codec}`"))),
+    };
+    compression.map_err(Error::invalid)
+}

@@ -1,0 +1,158 @@
+//! `CREATE TABLE`: from a [`TableSpec`] to the record that Spark would have made.
+
+use std::sync::Arc;
+
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::Column as ColumnExpr;
+use datafusion::physical_plan::projection::ProjectionExec;
+use lakeway_core::{Error, Result, ResultExt, Rows, TableName, TableSpec, Transform};
+use lakeway_metastore::{FieldSchema, Table, default_table_location};
+use lakeway_storage::Location;
+
+use crate::catalog::Backend;
+use crate::columns::{Columns, HiveColumn};
+use crate::definition::Definition;
+use crate::format::{self, PARQUET};
+use crate::table::HiveTable;
+use crate::{spark, write};
+
+pub(crate) const COMMENT: &str = "comment";
+
+/// Whether a parameter is an engine's own bookkeeping, and not one of the user's properties.
+pub(crate) fn is_reserved(key: &str) -> bool {
+    key.starts_with(spark::PREFIX)
+        || write::is_statistic(key)
+        || ["EXTERNAL", "transient_lastDdlTime", write::WRITE_ID]
+            .iter()
+            .any(|reserved| reserved.eq_ignore_ascii_case(key))
+}
+
+pub(crate) async fn create(
+    backend: &Backend,
+    warehouse: Option<&str>,
+    name: &TableName,
+    spec: TableSpec,
+    rows: Option<Rows>,
+) -> Result<u64> {
+    let metastore = backend.metastore.as_ref();
+    let default_location = default_table_location(metastore, warehouse, name).await?;
+    write::check_absent(metastore, name).await?;
+
+    let label = || format!("table `{name}`");
+    let record = record(name, &spec, default_location).context(label)?;
+    let definition = Arc::new(Definition::new(record).context(label)?);
+    write::compression(&definition.record).context(label)?;
+    let table = HiveTable { backend: backend.clone(), definition };
+    // Files that are there already would become rows, and be deleted with a managed table.
+    if rows.is_some() || spec.location.is_none() {
+        write::check_folder_is_empty(&table).await.context(label)?;
+    }
+    match rows {
+        Some(rows) => {
+            let rows = in_table_order(rows, &spec, &table.definition).context(label)?;
+            write::create_with_rows(table, rows).await
+        }
+        None => metastore.create_table(table.definition.record.clone()).await.map(|()| 0),
+    }
+}
+
+fn record(name: &TableName, spec: &TableSpec, default_location: String) -> Result<Table> {
+    let is_spark_table = is_spark_table(spec)?;
+    let columns = columns(spec)?;
+    let field = |column: &HiveColumn| FieldSchema {
+        name: column.spec.name.to_lowercase(),
+        type_name: column.hive_type(),
+        comment: column.spec.comment.clone(),
+    };
+    let mut table = Table::new(name);
+    table.storage = format::parquet_storage();
+    table.storage.columns = columns.all[..columns.stored_count].iter().map(field).collect();
+    table.partition_keys = columns.keys().iter().map(field).collect();
+
+    if let Some(key) = spec.properties.keys().find(|key| is_reserved(key)) {
+        return Err(Error::invalid(format!("the property `{key}` is reserved")));
+    }
+    table.parameters = spec.properties.clone();
+    table.parameters.extend(spec.comment.clone().map(|comment| (COMMENT.to_owned(), comment)));
+    spark::set_schema(&mut table.parameters, &columns.all, columns.keys().len())?;
+
+    table.storage.location = Some(match &spec.location {
+        // As in Spark, a folder that the user chose is never deleted with its table.
+        Some(location) => {
+            table.set_external();
+            Location::parse(location)?.to_string()
+        }
+        None if spec.external => return Err(Error::invalid("an external table needs a LOCATION")),
+        None => default_location,
+    });
+    if is_spark_table {
+        spark::set_parquet_provider(&mut table);
+    }
+    Ok(table)
+}
+
+/// Whether `spec` asks for one of Spark's own tables, or for a Hive SerDe one.
+fn is_spark_table(spec: &TableSpec) -> Result<bool> {
+    match (spec.provider.as_deref(), spec.stored_as.as_deref()) {
+        (None, None) | (None | Some("hive"), Some(PARQUET | "parquetfile")) => Ok(false),
+        (Some(PARQUET), None) => Ok(true),
+        (Some("iceberg"), _) | (_, Some("iceberg")) => Err(format::iceberg_needs_hybrid()),
+        (Some("hive"), None) => {
+            Err(format::only_parquet("USING hive means a text table without STORED AS"))
+        }
+        (None | Some("hive"), Some(other)) => {
+            Err(format::only_parquet(&format!("it would be stored as {other}")))
+        }
+        (Some(other), None) => Err(format::only_parquet(&format!("it would be using {other}"))),
+        (Some(other), Some(_)) => {
+            Err(Error::invalid(format!("USING {other} and STORED AS cannot be combined")))
+        }
+    }
+}
+
+fn columns(spec: &TableSpec) -> Result<Columns> {
+    spec.arrow_schema()?;
+    if let Some(field) = spec.partitioning.iter().find(|f| f.transform != Transform::Identity) {
+        return Err(Error::unsupported(format!(
+            "a Hive table cannot be partitioned by {field}; an Iceberg table can"
+        )));
+    }
+    let all = spec.columns.iter().cloned().map(HiveColumn::new).collect();
+    let keys = spec.partitioning.iter().map(|field| field.column.as_str());
+    let columns = Columns::with_keys_last(all, keys)?;
+    if columns.stored_count == 0 {
+        return Err(Error::invalid("it needs a column that does not partition it"));
+    }
+    for (position, column) in columns.all.iter().enumerate() {
+        column.check_writable()?;
+        let name = &column.spec.name;
+        let refuse = |cause| Err(Error::unsupported(format!("column `{name}`: {cause}")));
+        if !column.spec.nullable {
+            return refuse("a Hive table cannot enforce NOT NULL; an Iceberg table can");
+        } else if name.is_empty() || name.contains(',') {
+            return refuse("Hive takes no name that is empty or has a comma; rename it");
+        } else if column.hive_type().contains('`') {
+            return refuse("Hive takes only letters, digits and underscores in a field's name");
+        } else if position >= columns.stored_count && column.field().data_type().is_nested() {
+            return refuse("a nested type cannot partition a table");
+        }
+    }
+    Ok(columns)
+}
+
+/// `rows` come in the order of the spec, but the table has its partition columns last.
+fn in_table_order(rows: Rows, spec: &TableSpec, definition: &Definition) -> Result<Rows> {
+    let given = rows.plan.schema();
+    if given.fields().len() != spec.columns.len() {
+        let (wanted, given) = (spec.columns.len(), given.fields().len());
+        return Err(Error::invalid(format!("it has {wanted} columns, and the rows {given}")));
+    }
+    let pick = |column: &HiveColumn| {
+        let position = spec.column_index(&column.spec.name)?;
+        let source: Arc<dyn PhysicalExpr> =
+            Arc::new(ColumnExpr::new(given.field(position).name(), position));
+        Ok((source, column.spec.name.clone()))
+    };
+    let picks: Vec<_> = definition.columns.all.iter().map(pick).collect::<Result<_>>()?;
+    Ok(Rows { plan: Arc::new(ProjectionExec::try_new(picks, rows.plan)?), context: rows.context })
+}

@@ -1,0 +1,43 @@
+//! Gravitino, with the built-in providers.
+
+use datafusion::prelude::SessionContext;
+use lakeway_core::{Properties, Result};
+use lakeway_gravitino::Plugin;
+
+use crate::add_providers;
+
+/// A metalake on a Gravitino server: [`lakeway_gravitino::Gravitino`], which knows no provider,
+/// with the built-in ones.
+#[derive(Debug, Clone)]
+pub struct Gravitino(lakeway_gravitino::Gravitino);
+
+impl Gravitino {
+    /// The metalake of that name on the server at `uri`, such as `http://127.0.0.1:8090`.
+    pub fn new(uri: impl Into<String>, metalake: impl Into<String>) -> Self {
+        Self(lakeway_gravitino::Gravitino::new(uri, metalake))
+    }
+
+    /// Reads the Spark connector's settings; see [`lakeway_gravitino::Gravitino::from_conf`].
+    pub fn from_conf(conf: &Properties) -> Result<Option<Self>> {
+        Ok(lakeway_gravitino::Gravitino::from_conf(conf)?.map(Self))
+    }
+
+    /// The name that Gravitino is told; by default, the operating system's user.
+    #[must_use]
+    pub fn with_user(self, name: impl Into<String>) -> Self {
+        Self(self.0.with_user(name))
+    }
+
+    /// Adds to, or replaces, what the server says about one catalog.
+    #[must_use]
+    pub fn with_catalog_property(self, catalog: &str, key: &str, value: &str) -> Self {
+        Self(self.0.with_catalog_property(catalog, key, value))
+    }
+
+    /// Checks the server and the metalake, and registers each relational catalog under its name.
+    /// No catalog's backend is touched until a statement uses it.
+    pub async fn register(&self, ctx: &SessionContext) -> Result<Plugin> {
+        add_providers(ctx);
+        self.0.register(ctx).await
+    }
+}

@@ -1,0 +1,153 @@
+//! Exclusive table locks, taken as Iceberg's Java client takes them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use backon::{ConstantBuilder, Retryable};
+use hive_metastore as hms;
+use lakeway_core::{Error, ErrorKind, Result, ResultExt, TableName, io};
+use tokio::task::AbortHandle;
+
+use super::client::Client;
+use crate::TableLock;
+use crate::lock::wait_for_lock;
+
+/// A request whose reply was lost may still be on its way through the server.
+const SEARCH: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_millis(300)).with_max_times(3);
+
+/// A place in the server's queue for a table, and then the lock itself.
+#[derive(Debug)]
+pub(super) struct ThriftLock {
+    client: Arc<Client>,
+    table: TableName,
+    id: i64,
+    heartbeats: AbortHandle,
+    released: bool,
+}
+
+impl ThriftLock {
+    /// `table` is in lower case, since the server compares locks' names exactly.
+    pub(super) async fn acquire(client: Arc<Client>, table: TableName) -> Result<Self> {
+        // If the caller stops waiting, the request still ends in a value whose drop withdraws it.
+        let (lock, state) = io::run_to_end(Self::enqueue(client, table)).await?;
+        if state == hms::LockState::ACQUIRED {
+            return Ok(lock);
+        }
+        let (client, id) = (Arc::clone(&lock.client), lock.id);
+        let timeout = client.settings.lock_timeout;
+        match wait_for_lock(timeout, move || is_acquired(Arc::clone(&client), id)).await {
+            Ok(()) => Ok(lock),
+            Err(error) => {
+                Box::new(lock).release().await;
+                Err(error)
+            }
+        }
+    }
+
+    async fn enqueue(client: Arc<Client>, table: TableName) -> Result<(Self, hms::LockState)> {
+        let agent = format!("Lakeway-{}", uuid::Uuid::new_v4());
+        let request = hms::LockRequest {
+            component: vec![hms::LockComponent {
+                r#type: hms::LockType::EXCLUSIVE,
+                level: hms::LockLevel::TABLE,
+                dbname: table.schema.clone().into(),
+                tablename: Some(table.table.clone().into()),
+                ..Default::default()
+            }],
+            txnid: None,
+            user: client.settings.user.clone().into(),
+            hostname: whoami::fallible::hostname().unwrap_or_else(|_| "unknown".into()).into(),
+            agent_info: Some(agent.clone().into()),
+        };
+        let (id, state) = match client.lock(request).await {
+            Ok(response) => (response.lockid, response.state),
+            Err(error) if error.kind() == ErrorKind::Unreachable => {
+                let search = || find(&client, &table, &agent);
+                search.retry(SEARCH).await.map_err(|_| error)?
+            }
+            Err(error) => return Err(error),
+        };
+        let heartbeats = tokio::spawn(keep_alive(Arc::clone(&client), id)).abort_handle();
+        Ok((Self { client, table, id, heartbeats, released: false }, state))
+    }
+
+    fn unlock(&mut self) -> impl Future<Output = ()> + use<> {
+        self.released = true;
+        self.heartbeats.abort();
+        let (client, table, lockid) = (Arc::clone(&self.client), self.table.clone(), self.id);
+        async move {
+            if let Err(error) = client.unlock(hms::UnlockRequest { lockid }).await.if_found() {
+                tracing::warn!(%table, lockid, %error, "a lock stays until the metastore expires it");
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl TableLock for ThriftLock {
+    async fn ensure_held(&self) -> Result<()> {
+        let held = heartbeat(&self.client, self.id).await;
+        held.context(|| format!("the lock on table `{}`", self.table))
+    }
+
+    async fn release(mut self: Box<Self>) {
+        if let Ok(task) = io::spawn_to_end(self.unlock()) {
+            task.await.ok();
+        }
+    }
+}
+
+impl Drop for ThriftLock {
+    fn drop(&mut self) {
+        if !self.released {
+            io::spawn_to_end(self.unlock()).ok();
+        }
+    }
+}
+
+/// The id and state of the lock that `agent` asked for.
+async fn find(
+    client: &Arc<Client>,
+    table: &TableName,
+    agent: &str,
+) -> Result<(i64, hms::LockState)> {
+    let request = hms::ShowLocksRequest {
+        dbname: Some(table.schema.clone().into()),
+        tablename: Some(table.table.clone().into()),
+        ..Default::default()
+    };
+    let mut locks = client.show_locks(request).await?.locks.into_iter().flatten();
+    let ours = locks.find(|lock| lock.agent_info.as_deref() == Some(agent));
+    ours.map(|lock| (lock.lockid, lock.state)).ok_or_else(lost)
+}
+
+async fn is_acquired(client: Arc<Client>, lockid: i64) -> Result<bool> {
+    let request = hms::CheckLockRequest { lockid, ..Default::default() };
+    match client.check_lock(request).await.if_found()?.map(|response| response.state) {
+        Some(hms::LockState::ACQUIRED) => Ok(true),
+        Some(hms::LockState::WAITING) => Ok(false),
+        _ => Err(lost()),
+    }
+}
+
+async fn heartbeat(client: &Arc<Client>, id: i64) -> Result<()> {
+    let request = hms::HeartbeatRequest { lockid: Some(id), txnid: Some(0) };
+    client.heartbeat(request).await.if_found()?.ok_or_else(lost)
+}
+
+async fn keep_alive(client: Arc<Client>, id: i64) {
+    loop {
+        tokio::time::sleep(client.settings.lock_heartbeat).await;
+        match heartbeat(&client, id).await {
+            Ok(()) => {}
+            Err(error) if error.kind() == ErrorKind::Conflict => return,
+            Err(error) => tracing::warn!(lockid = id, %error, "a lock's heartbeat failed"),
+        }
+    }
+}
+
+fn lost() -> Error {
+    Error::conflict("the metastore has expired or aborted it")
+}

@@ -1,0 +1,269 @@
+//! The client of a real Hive metastore.
+
+mod calls;
+mod client;
+mod connection;
+mod convert;
+mod errors;
+mod lock;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
+use hive_metastore as hms;
+use lakeway_core::{Error, ErrorKind, Result, ResultExt, TableName};
+use pilota::FastStr;
+
+use self::client::Client;
+pub(crate) use self::connection::Address;
+use self::convert::each;
+use self::lock::ThriftLock;
+use crate::config::Settings;
+use crate::lock::lock_name;
+use crate::metastore::{LAST_DDL_TIME, database_exists, no_database, no_table, table_exists};
+use crate::{Database, Metastore, Parameters, Partition, Table, TableLock, check_name};
+
+/// Hive's own `hive.metastore.batch.retrieve.max`.
+const BATCH_SIZE: usize = 300;
+const CONCURRENT_BATCHES: usize = 4;
+
+/// Without it, Hive 3 will not even describe an insert-only transactional table.
+const INSERT_ONLY_TABLES: i32 = 2;
+
+#[derive(Debug)]
+pub(crate) struct ThriftMetastore {
+    client: Arc<Client>,
+}
+
+impl ThriftMetastore {
+    pub(crate) fn new(servers: Vec<Address>, settings: Settings) -> Self {
+        Self { client: Arc::new(Client::new(servers, settings)) }
+    }
+
+    async fn get_table_batch(&self, database: &str, names: Vec<FastStr>) -> Result<Vec<Table>> {
+        let request = hms::GetTablesRequest {
+            db_name: wire(database),
+            tbl_names: Some(names.clone()),
+            capabilities: capabilities(),
+        };
+        let tables = match self.client.get_table_objects_by_name_req(request).await {
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                self.client.get_table_objects_by_name(wire(database), names).await
+            }
+            result => result.map(|result| result.tables),
+        };
+        Ok(about_database(tables, database)?.into_iter().map(convert::table).collect())
+    }
+
+    /// Several calls report a missing table in words that differ between versions, so ask.
+    async fn explain<T>(&self, result: Result<T>, name: &TableName) -> Result<T> {
+        if let Err(error) = &result
+            && matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Failed)
+            && matches!(self.get_table(name).await.if_found(), Ok(None))
+        {
+            return Err(no_table(name));
+        }
+        about_table(result, name)
+    }
+}
+
+#[async_trait]
+impl Metastore for ThriftMetastore {
+    fn user(&self) -> &str {
+        &self.client.settings.user
+    }
+
+    async fn list_databases(&self) -> Result<Vec<String>> {
+        self.client.get_all_databases().await.map(sorted)
+    }
+
+    async fn get_database(&self, name: &str) -> Result<Database> {
+        about_database(self.client.get_database(wire(name)).await, name).map(convert::database)
+    }
+
+    async fn create_database(&self, mut database: Database) -> Result<()> {
+        check_name("schema", &database.name)?;
+        database.owner.get_or_insert_with(|| self.user().to_owned());
+        let name = database.name.clone();
+        about_database(self.client.create_database(convert::wire_database(database)).await, &name)
+    }
+
+    async fn drop_database(&self, name: &str) -> Result<()> {
+        if name.eq_ignore_ascii_case("default") {
+            return Err(Error::invalid("schema `default` cannot be dropped"));
+        }
+        // The server would delete the whole folder, with any external table's files that are in it.
+        let (delete_data, cascade) = (false, false);
+        about_database(self.client.drop_database(wire(name), delete_data, cascade).await, name)
+    }
+
+    async fn list_tables(&self, database: &str) -> Result<Vec<String>> {
+        // The server lists nothing for a missing database.
+        self.get_database(database).await?;
+        about_database(self.client.get_all_tables(wire(database)).await, database).map(sorted)
+    }
+
+    async fn get_table(&self, name: &TableName) -> Result<Table> {
+        let (database, table) = (wire(&name.schema), wire(&name.table));
+        let request = hms::GetTableRequest {
+            db_name: database.clone(),
+            tbl_name: table.clone(),
+            capabilities: capabilities(),
+        };
+        let found = match self.client.get_table_req(request).await {
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                self.client.get_table(database, table).await
+            }
+            result => result.map(|result| result.table),
+        };
+        about_table(found, name).map(convert::table)
+    }
+
+    async fn get_tables(&self, database: &str, names: &[String]) -> Result<Vec<Table>> {
+        in_batches(names, |batch| self.get_table_batch(database, batch)).await
+    }
+
+    async fn create_table(&self, mut table: Table) -> Result<()> {
+        check_name("table", &table.name)?;
+        table.owner.get_or_insert_with(|| self.user().to_owned());
+        let name = table.table_name();
+        let result = self.client.create_table(convert::wire_table(table)).await;
+        if let Err(error) = &result
+            && matches!(error.kind(), ErrorKind::Invalid | ErrorKind::NotFound)
+            && matches!(self.get_database(&name.schema).await.if_found(), Ok(None))
+        {
+            return Err(no_database(&name.schema));
+        }
+        about_table(result, &name)
+    }
+
+    async fn alter_table(&self, mut table: Table, expected: Option<(&str, &str)>) -> Result<()> {
+        let name = table.table_name();
+        table.parameters.remove(LAST_DDL_TIME);
+        let result = self.client.alter_table_with_environment_context(
+            wire(&name.schema),
+            wire(&name.table),
+            convert::wire_table(table),
+            alter_context(expected),
+        );
+        self.explain(result.await, &name).await
+    }
+
+    async fn drop_table(&self, name: &TableName, delete_data: bool) -> Result<()> {
+        let result = self.client.drop_table(wire(&name.schema), wire(&name.table), delete_data);
+        about_table(result.await, name)
+    }
+
+    async fn purge_table(&self, name: &TableName) -> Result<()> {
+        let properties = convert::wire_parameters([("ifPurge".into(), "TRUE".into())].into());
+        let result = self.client.drop_table_with_environment_context(
+            wire(&name.schema),
+            wire(&name.table),
+            true,
+            hms::EnvironmentContext { properties },
+        );
+        about_table(result.await, name)
+    }
+
+    async fn list_partition_names(&self, table: &TableName) -> Result<Vec<String>> {
+        let names = self.client.get_partition_names(wire(&table.schema), wire(&table.table), -1);
+        about_table(names.await, table).map(sorted)
+    }
+
+    async fn get_partitions(&self, table: &TableName, names: &[String]) -> Result<Vec<Partition>> {
+        let (database, name) = (wire(&table.schema), wire(&table.table));
+        let fetch =
+            |batch| self.client.get_partitions_by_names(database.clone(), name.clone(), batch);
+        let partitions = self.explain(in_batches(names, fetch).await, table).await?;
+        Ok(partitions.into_iter().map(convert::partition).collect())
+    }
+
+    async fn add_partitions(&self, table: &TableName, partitions: Vec<Partition>) -> Result<()> {
+        if partitions.is_empty() {
+            return Ok(());
+        }
+        let request = hms::AddPartitionsRequest {
+            db_name: wire(&table.schema),
+            tbl_name: wire(&table.table),
+            parts: partitions.into_iter().map(|p| convert::wire_partition(table, p)).collect(),
+            if_not_exists: true,
+            need_result: Some(false),
+            cat_name: None,
+        };
+        self.explain(self.client.add_partitions_req(request).await, table).await.map(drop)
+    }
+
+    async fn alter_partitions(&self, table: &TableName, partitions: Vec<Partition>) -> Result<()> {
+        if partitions.is_empty() {
+            return Ok(());
+        }
+        let to_wire = |mut partition: Partition| {
+            partition.parameters.remove(LAST_DDL_TIME);
+            convert::wire_partition(table, partition)
+        };
+        let result = self.client.alter_partitions_with_environment_context(
+            wire(&table.schema),
+            wire(&table.table),
+            partitions.into_iter().map(to_wire).collect(),
+            alter_context(None),
+        );
+        self.explain(result.await, table).await
+    }
+
+    async fn lock_table(&self, table: &TableName) -> Result<Box<dyn TableLock>> {
+        let lock = ThriftLock::acquire(Arc::clone(&self.client), lock_name(table)?).await;
+        Ok(Box::new(lock.context(|| format!("the lock on table `{table}`"))?))
+    }
+
+    async fn close(&self) {
+        self.client.close_idle();
+    }
+}
+
+/// A database's or table's name as the server stores it.
+fn wire(name: &str) -> FastStr {
+    name.to_lowercase().into()
+}
+
+fn sorted(mut names: Vec<FastStr>) -> Vec<String> {
+    names.sort_unstable();
+    each(names)
+}
+
+fn capabilities() -> Option<hms::ClientCapabilities> {
+    Some(hms::ClientCapabilities { values: vec![INSERT_ONLY_TABLES.into()] })
+}
+
+fn alter_context(expected: Option<(&str, &str)>) -> hms::EnvironmentContext {
+    let mut properties = Parameters::from([("DO_NOT_UPDATE_STATS".into(), "true".into())]);
+    if let Some((key, value)) = expected {
+        properties.insert("expected_parameter_key".into(), key.into());
+        properties.insert("expected_parameter_value".into(), value.into());
+    }
+    hms::EnvironmentContext { properties: convert::wire_parameters(properties) }
+}
+
+async fn in_batches<T, F>(names: &[String], fetch: impl Fn(Vec<FastStr>) -> F) -> Result<Vec<T>>
+where
+    F: Future<Output = Result<Vec<T>>>,
+{
+    let calls: Vec<F> = names.chunks(BATCH_SIZE).map(|batch| fetch(each(batch.to_vec()))).collect();
+    stream::iter(calls).buffered(CONCURRENT_BATCHES).try_concat().await
+}
+
+fn about_database<T>(result: Result<T>, name: &str) -> Result<T> {
+    result.map_err(|error| match error.kind() {
+        ErrorKind::NotFound => no_database(name),
+        ErrorKind::AlreadyExists => database_exists(name),
+        _ => error.context(format!("schema `{name}`")),
+    })
+}
+
+fn about_table<T>(result: Result<T>, name: &TableName) -> Result<T> {
+    result.map_err(|error| match error.kind() {
+        ErrorKind::NotFound => no_table(name),
+        ErrorKind::AlreadyExists => table_exists(name),
+        _ => error.context(format!("table `{name}`")),
+    })
+}

@@ -1,0 +1,128 @@
+//! A catalog's S3 settings, and the client that they give.
+
+use std::env;
+use std::time::Duration;
+
+use lakeway_core::{Error, ErrorKind, Properties, Result, io};
+use object_store::RetryConfig;
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::client::{ClientConfigKey, SpawnedReqwestConnector};
+use url::Url;
+
+const ENDPOINT: &str = "s3-endpoint";
+const REGION: &str = "s3-region";
+const KEY_ID: &str = "s3-access-key-id";
+const SECRET: &str = "s3-secret-access-key";
+const TOKEN: &str = "s3-session-token";
+const PATH_STYLE: &str = "s3-path-style-access";
+
+/// The catalog properties that [`Storage`](crate::Storage) reads.
+pub const PROPERTY_KEYS: &[&str] = &[ENDPOINT, REGION, KEY_ID, SECRET, TOKEN, PATH_STYLE];
+
+const REQUEST_DEADLINE: &str = "120s";
+const RETRIES: usize = 6;
+const RETRY_DEADLINE: Duration = Duration::from_secs(180);
+
+#[derive(Debug)]
+pub(crate) struct S3Settings {
+    properties: Properties,
+    endpoint: Option<Url>,
+    path_style: Option<bool>,
+}
+
+impl S3Settings {
+    pub(crate) fn new(properties: &Properties) -> Result<Self> {
+        if properties.get(KEY_ID).is_some() != properties.get(SECRET).is_some() {
+            return Err(Error::invalid(format!("set both `{KEY_ID}` and `{SECRET}`, or neither")));
+        }
+        // These go into headers, where the client panics on anything but visible ASCII.
+        for key in [REGION, KEY_ID, TOKEN] {
+            if properties.get(key).is_some_and(|text| !text.chars().all(|c| c.is_ascii_graphic())) {
+                return Err(Error::invalid(format!("property `{key}` has an invalid character")));
+            }
+        }
+        Ok(Self {
+            properties: properties.only(PROPERTY_KEYS),
+            endpoint: properties.get(ENDPOINT).map(parse_endpoint).transpose()?,
+            path_style: properties.parse(PATH_STYLE)?,
+        })
+    }
+
+    pub(crate) fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    pub(crate) fn client(&self, bucket: &str) -> Result<AmazonS3> {
+        if !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
+            return Err(Error::invalid(format!("`{bucket}` is not a bucket name")));
+        }
+        let retry = RetryConfig {
+            max_retries: RETRIES,
+            retry_timeout: RETRY_DEADLINE,
+            ..Default::default()
+        };
+        let mut builder = self
+            .credentials()?
+            .with_bucket_name(bucket)
+            .with_retry(retry)
+            .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), REQUEST_DEADLINE)
+            .with_http_connector(SpawnedReqwestConnector::new(io::handle()?.clone()));
+        let region = self.properties.get(REGION).map(str::to_owned);
+        if let Some(region) = region.or_else(|| env::var("AWS_REGION").ok()) {
+            builder = builder.with_region(region);
+        }
+        // An IP address has no subdomains, so it can only be reached path-style.
+        let has_subdomains = self.endpoint.as_ref().is_none_or(|url| url.domain().is_some());
+        let bucket_in_host = self.path_style == Some(false) && has_subdomains;
+        if let Some(endpoint) = &self.endpoint {
+            let base = endpoint.as_str().trim_end_matches('/');
+            let prefix = if bucket_in_host { format!("://{bucket}.") } else { "://".to_owned() };
+            builder = builder
+                .with_config(AmazonS3ConfigKey::S3Endpoint, base.replacen("://", &prefix, 1))
+                .with_allow_http(endpoint.scheme() == "http");
+        }
+        let builder = builder.with_virtual_hosted_style_request(bucket_in_host);
+        builder.build().map_err(|error| Error::wrap(ErrorKind::Invalid, error))
+    }
+
+    /// A catalog's own keys are never mixed with the environment's.
+    fn credentials(&self) -> Result<AmazonS3Builder> {
+        if let (Some(key_id), Some(secret)) =
+            (self.properties.get(KEY_ID), self.properties.get(SECRET))
+        {
+            let builder =
+                AmazonS3Builder::new().with_access_key_id(key_id).with_secret_access_key(secret);
+            return Ok(match self.properties.get(TOKEN) {
+                Some(token) => builder.with_token(token),
+                None => builder,
+            });
+        }
+        let builder = AmazonS3Builder::from_env();
+        let needs_instance_metadata = [
+            AmazonS3ConfigKey::AccessKeyId,
+            AmazonS3ConfigKey::WebIdentityTokenFile,
+            AmazonS3ConfigKey::ContainerCredentialsRelativeUri,
+            AmazonS3ConfigKey::ContainerCredentialsFullUri,
+        ]
+        .iter()
+        .all(|key| builder.get_config_value(key).is_none());
+        // `object_store` does not know this switch of the AWS SDKs.
+        let disabled = env::var("AWS_EC2_METADATA_DISABLED");
+        if needs_instance_metadata && disabled.is_ok_and(|value| value.eq_ignore_ascii_case("true"))
+        {
+            return Err(Error::invalid(format!(
+                "no S3 credentials: set `{KEY_ID}` and `{SECRET}`"
+            )));
+        }
+        Ok(builder)
+    }
+}
+
+/// Hadoop's settings often give the host alone.
+fn parse_endpoint(text: &str) -> Result<Url> {
+    let full = if text.contains("://") { text.to_owned() } else { format!("https://{text}") };
+    let usable = |url: &Url| matches!(url.scheme(), "http" | "https") && url.password().is_none();
+    Url::parse(&full).ok().filter(usable).ok_or_else(|| {
+        Error::invalid(format!("property `{ENDPOINT}` is not an address like https://host:port"))
+    })
+}

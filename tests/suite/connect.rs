@@ -1,0 +1,1 @@
+//! Reaching metastores and file systems.

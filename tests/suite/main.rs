@@ -1,0 +1,12 @@
+//! Every end-to-end test, in one program so that it is linked once.
+#![cfg(test)]
+
+mod backends;
+mod connect;
+mod dialect;
+mod hive_read;
+mod hive_write;
+mod iceberg;
+mod main_job;
+mod metastore;
+mod sql;
