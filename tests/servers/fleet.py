@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 
-from servers import network, process, tools
+from servers import catalogs, cluster, network, process, tools
 from servers.errors import HarnessError
 from servers.gravitino import Gravitino
 from servers.metastore import Metastore
@@ -26,7 +26,8 @@ _CHECK_SECONDS = 180
 def _servers() -> list[Server]:
     s3 = S3()
     metastore = Metastore(s3)
-    return [s3, metastore, Spark(metastore, s3), Gravitino(metastore)]
+    stores = catalogs.servers(s3)
+    return [s3, metastore, *stores, *cluster.servers(s3), Spark(metastore, s3), Gravitino(metastore)]
 
 
 def start() -> dict[str, str]:

@@ -4,9 +4,11 @@
 mod backends;
 mod connect;
 mod dialect;
+mod gravitino;
 mod hive_read;
 mod hive_write;
 mod iceberg;
+mod jdbc;
 mod main_job;
 mod metastore;
 mod sql;

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use datafusion::arrow::array::RecordBatch;
+use datafusion::execution::SessionState;
 use lakeway_core::{
-    Catalog, CatalogFactory, Error, LakeCatalog, Properties, Result, ResultExt, Rows, SchemaSpec,
-    Table, TableName, TableSpec, io,
+    Catalog, CatalogFactory, Error, LakeCatalog, Procedure, Properties, Result, Rows, SchemaSpec,
+    Table, TableChange, TableName, TableSpec,
 };
 use lakeway_metastore::Metastore;
 use lakeway_storage::{Location, Storage};
 
 use crate::backend::{Backend, HiveBackend};
 use crate::commit::Committer;
-use crate::definition::{Definition, describe};
+use crate::definition::describe;
 use crate::table::IcebergTable;
-use crate::{purge, write};
 
 const BACKEND: &str = "catalog-backend";
 
@@ -126,25 +127,36 @@ impl Catalog for IcebergCatalog {
         spec: TableSpec,
         rows: Option<Rows>,
     ) -> Result<u64> {
-        let table = || format!("table `{name}`");
-        let staged = self.backend.stage(name, Definition::new(spec).context(table)?).await?;
-        let committer = self.committer(name);
-        let Some(Rows { plan, context }) = rows else {
-            let create =
-                async move { committer.backend.commit(&committer.name, &staged, vec![]).await };
-            return io::run_to_end(create).await.map(|_| 0).context(table);
-        };
-        Arc::new(write::append(&committer, &staged).context(table)?).run(plan, context).await
+        self.committer(name).create(spec, rows).await
+    }
+
+    async fn replace_table(
+        &self,
+        name: &TableName,
+        spec: TableSpec,
+        rows: Option<Rows>,
+    ) -> Result<u64> {
+        self.committer(name).replace(spec, rows).await
+    }
+
+    async fn alter_table(&self, name: &TableName, changes: Vec<TableChange>) -> Result<()> {
+        match changes.as_slice() {
+            [TableChange::Rename(to)] => self.backend.rename(name, to).await,
+            _ => self.committer(name).alter(changes).await,
+        }
+    }
+
+    async fn call(
+        &self,
+        name: &TableName,
+        procedure: Procedure,
+        session: &SessionState,
+    ) -> Result<RecordBatch> {
+        self.committer(name).call(procedure, session).await
     }
 
     async fn drop_table(&self, name: &TableName, purge: bool) -> Result<()> {
-        if !purge {
-            return self.backend.drop_table(name).await;
-        }
-        let state = self.backend.load(name).await?;
-        let files = purge::owned_files(&state).await.context(|| format!("table `{name}`"))?;
-        self.backend.drop_table(name).await?;
-        state.storage.delete(files).await.context(|| format!("table `{name}` is dropped, but"))
+        if purge { self.committer(name).purge().await } else { self.backend.drop_table(name).await }
     }
 
     async fn close(&self) {

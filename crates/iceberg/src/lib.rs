@@ -27,6 +27,7 @@ mod catalog;
 mod commit;
 mod definition;
 mod error;
+mod lifecycle;
 mod manifest;
 mod purge;
 mod scan;

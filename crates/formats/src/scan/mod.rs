@@ -17,12 +17,13 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
 use datafusion::common::{ColumnStatistics, ScalarValue, Statistics, project_schema};
 use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, FileSource};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::metrics::MetricBuilder;
 use lakeway_core::Result;
 use lakeway_storage::{FileInfo, Storage};
 
@@ -69,6 +70,8 @@ pub struct Scan {
     pub files: Vec<ScanFile>,
     /// Of all `files` together. What is marked exact answers `count`, `min` and `max`.
     pub statistics: Statistics,
+    /// What planning read and skipped, such as `manifests_skipped`, for `EXPLAIN ANALYZE`.
+    pub counts: Vec<(&'static str, usize)>,
 }
 
 impl Scan {
@@ -94,6 +97,10 @@ impl Scan {
         }
         let options = session.default_table_options().parquet;
         let source = LakeSource::new(self.table, self.storage, schema, self.matches, options);
+        for (name, count) in self.counts {
+            MetricBuilder::new(source.metrics()).global_counter(name).add(count);
+            metrics::counter!(format!("lakeway_scan_{name}")).increment(count as u64);
+        }
         // The session's store is looked up by DataFusion, and never used.
         let config =
             FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))

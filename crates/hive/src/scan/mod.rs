@@ -33,5 +33,6 @@ pub(crate) async fn plan(
     // The figures in the metastore go stale whenever a file is added by hand, so they are not used.
     let statistics = footer_statistics(&storage, &schema, &matches, &files, projection).await?;
     let table = definition.name.to_string();
-    Scan { table, storage, schema, matches, files, statistics }.plan(session, projection, limit)
+    Scan { table, storage, schema, matches, files, statistics, counts: Vec::new() }
+        .plan(session, projection, limit)
 }

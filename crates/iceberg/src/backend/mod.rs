@@ -49,6 +49,18 @@ pub(crate) trait Backend: Debug + Send + Sync {
         updates: Vec<TableUpdate>,
     ) -> Result<TableState>;
 
+    /// Enters the table whose current metadata is in `state`'s file. `AlreadyExists` if the name is
+    /// taken.
+    #[allow(dead_code)]
+    async fn register(&self, name: &TableName, _state: &TableState) -> Result<()> {
+        Err(lakeway_core::Error::unsupported(format!("table `{name}` cannot be registered")))
+    }
+
+    /// Gives a table another name, and leaves its files where they are.
+    async fn rename(&self, from: &TableName, _to: &TableName) -> Result<()> {
+        Err(lakeway_core::Error::unsupported(format!("table `{from}` cannot be renamed")))
+    }
+
     /// Forgets the table, and leaves its files.
     async fn drop_table(&self, name: &TableName) -> Result<()>;
 

@@ -72,6 +72,7 @@ impl TableScan<'_> {
             table: self.name,
             files,
             statistics,
+            counts: Vec::new(),
         })
     }
 

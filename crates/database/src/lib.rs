@@ -1,0 +1,1 @@
+//! Connections to MySQL and PostgreSQL from JDBC URLs.

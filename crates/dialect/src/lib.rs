@@ -1,0 +1,1 @@
+//! Spark's meaning for queries in DataFusion.

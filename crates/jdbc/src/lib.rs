@@ -1,0 +1,1 @@
+//! MySQL, TiDB and PostgreSQL tables in DataFusion.

@@ -1,0 +1,1 @@
+//! Identity, access, secrets and DDL through Gravitino.
