@@ -22,6 +22,7 @@ pub use cache::FileCache;
 pub use convert::{FieldMatch, field_id, with_view_types};
 pub use format::FileFormat;
 pub use scan::{
-    DeletedRows, Deletes, LakeSource, Scan, ScanFile, footer_statistics, position_field,
+    DeletedRows, Deletes, LakeSource, Scan, ScanFile, footer_statistics, parquet_footer,
+    position_field,
 };
-pub use write::{Commit, Layout, Partitioner, Write, WrittenFile, parse_compression};
+pub use write::{Commit, Encoding, Layout, Partitioner, Write, WrittenFile, parse_compression};

@@ -41,6 +41,11 @@ pub(super) async fn load(storage: &Storage, file: &FileInfo) -> Result<Arc<Foote
     FOOTERS.get(storage, file, async { prepare(read(storage, file).await?).map_err(corrupt) }).await
 }
 
+/// A Parquet file's footer, less the bounds that cannot be trusted.
+pub async fn parquet_footer(storage: &Storage, file: &FileInfo) -> Result<Arc<ParquetMetaData>> {
+    Ok(Arc::clone(&load(storage, file).await?.metadata))
+}
+
 async fn read(storage: &Storage, file: &FileInfo) -> Result<ParquetMetaData> {
     let store = storage.store(&file.location)?;
     let mut decoder = ParquetMetaDataPushDecoder::try_new(file.size)

@@ -28,6 +28,7 @@ use lakeway_core::Result;
 use lakeway_storage::{FileInfo, Storage};
 
 pub use self::deletes::{DeletedRows, Deletes, position_field};
+pub use self::footer::parquet_footer;
 pub use self::source::LakeSource;
 pub use self::statistics::footer_statistics;
 use crate::{FieldMatch, FileFormat};

@@ -33,9 +33,10 @@ impl OpenFile {
         let location = layout.partitioner.folder(&partition)?.join(&name)?;
         let store = job.write.storage.store(&location)?;
         let upload = Upload(Some(BufWriter::new(store, location.path().clone())));
+        let super::Encoding::Parquet(properties) = &layout.encoding;
         // Readers built on older Arrows fail on a stored schema that has view types.
         let options = ArrowWriterOptions::new()
-            .with_properties(layout.properties.clone())
+            .with_properties((**properties).clone())
             .with_skip_arrow_metadata(true);
         let encoder =
             ArrowWriter::try_new_with_options(Vec::new(), Arc::clone(&job.file_schema), options)
@@ -84,7 +85,9 @@ impl OpenFile {
             size: self.encoder.bytes_written() as u64,
             rows: footer.file_metadata().num_rows().unsigned_abs(),
             partition: self.partition,
-            footer: footer.into_builder().set_column_index(None).set_offset_index(None).build(),
+            footer: Some(
+                footer.into_builder().set_column_index(None).set_offset_index(None).build(),
+            ),
             nan_counts: self.nan_counts,
         });
         Ok(())

@@ -58,10 +58,17 @@ pub struct WrittenFile {
     pub rows: u64,
     /// Its partition's values.
     pub partition: Vec<ScalarValue>,
-    /// Its footer, without page indexes.
-    pub footer: ParquetMetaData,
+    /// Its footer, without page indexes, if it is Parquet.
+    pub footer: Option<ParquetMetaData>,
     /// How many NaNs each of the footer's columns holds; Parquet does not record it.
     pub nan_counts: Vec<u64>,
+}
+
+/// How new files are encoded.
+#[derive(Debug, Clone)]
+pub enum Encoding {
+    /// Parquet, with its compression, row group size and so on.
+    Parquet(Box<WriterProperties>),
 }
 
 /// What a table's files look like.
@@ -74,8 +81,8 @@ pub struct Layout {
     pub stored_columns: Vec<usize>,
     /// Which rows go where.
     pub partitioner: Arc<dyn Partitioner>,
-    /// Compression, row group size and so on.
-    pub properties: WriterProperties,
+    /// The files' format and its settings.
+    pub encoding: Encoding,
     /// A file is closed once it reaches this many bytes.
     pub target_file_size: u64,
 }

@@ -40,7 +40,7 @@ fn write(staging: Arc<Staging>, commit: Arc<dyn Commit>) -> Result<Write> {
         schema: Arc::clone(&definition.schema),
         stored_columns: (0..definition.columns.stored_count).collect(),
         partitioner: staging,
-        properties: properties.build(),
+        encoding: lakeway_formats::Encoding::Parquet(Box::new(properties.build())),
         target_file_size: TARGET_FILE_SIZE,
     };
     Ok(Write { table: definition.name.to_string(), storage: table.backend.storage, layout, commit })

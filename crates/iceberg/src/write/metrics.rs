@@ -55,12 +55,11 @@ impl MetricsModes {
 
     /// The manifest's description of a file that was written for `state`.
     pub(super) fn data_file(&self, state: &TableState, file: &WrittenFile) -> Result<DataFile> {
-        let groups = file.footer.row_groups();
+        let footer = file.footer.as_ref().ok_or_else(|| Error::failed("a file has no footer"))?;
+        let groups = footer.row_groups();
         let [mut sizes, mut values, mut nulls, mut nans] = <[HashMap<i32, u64>; 4]>::default();
         let (mut lower, mut upper) = (HashMap::new(), HashMap::new());
-        for (leaf, column) in
-            file.footer.file_metadata().schema_descr().columns().iter().enumerate()
-        {
+        for (leaf, column) in footer.file_metadata().schema_descr().columns().iter().enumerate() {
             let id = column.self_type().get_basic_info().id();
             let default = if leaf < self.default_columns { self.default } else { Mode::None };
             let mode = self.by_field.get(&id).copied().unwrap_or(default);

@@ -47,7 +47,7 @@ fn layout(state: &TableState) -> Result<Layout> {
         stored_columns: (0..schema.fields().len()).collect(),
         schema: Arc::new(schema),
         partitioner: Arc::new(SpecPartitioner::new(state)?),
-        properties: writer_properties(state)?,
+        encoding: lakeway_formats::Encoding::Parquet(Box::new(writer_properties(state)?)),
         target_file_size: state
             .property("write.target-file-size-bytes")?
             .unwrap_or(DEFAULT_FILE_BYTES),
