@@ -10,6 +10,7 @@
 //! # Ok::<(), lakeway_core::Error>(())
 //! ```
 
+mod local;
 mod location;
 mod s3;
 mod storage;

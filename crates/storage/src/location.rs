@@ -99,6 +99,11 @@ impl Location {
         (self.scheme == "file").then(|| PathBuf::from(format!("/{}", self.path)))
     }
 
+    /// Whether its store has keys, where a file system has folders.
+    pub(crate) fn is_in_object_store(&self) -> bool {
+        !matches!(self.scheme.as_str(), "file" | "hdfs" | "viewfs")
+    }
+
     pub(crate) fn with_path(&self, path: Path) -> Self {
         Self { scheme: self.scheme.clone(), authority: self.authority.clone(), path }
     }

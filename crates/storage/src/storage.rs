@@ -8,12 +8,14 @@ use std::sync::{Arc, LazyLock};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use lakeway_core::{Error, ErrorKind, Properties, Result, ResultExt, io};
-use object_store::local::LocalFileSystem;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
+use object_store::buffered::BufWriter;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
 
 use crate::Location;
+use crate::local::{LocalStore, crosses_disks};
 use crate::s3::S3Settings;
 
 const CONCURRENT_DELETES: usize = 32;
@@ -27,6 +29,16 @@ pub struct FileInfo {
     pub size: u64,
     /// Changes when the file is rewritten in place. `None` for a file that never is.
     pub version: Option<String>,
+}
+
+impl FileInfo {
+    fn listed(folder: &Location, meta: ObjectMeta) -> Self {
+        Self {
+            size: meta.size,
+            version: Some(meta.e_tag.unwrap_or_else(|| meta.last_modified.to_rfc3339())),
+            location: folder.with_path(meta.location),
+        }
+    }
 }
 
 /// The object stores of one catalog, each opened on first use with that catalog's credentials.
@@ -54,7 +66,7 @@ impl Storage {
     /// The store that holds `location`, whose [`Location::path`] is the key in it.
     pub fn store(&self, location: &Location) -> Result<Arc<dyn ObjectStore>> {
         match location.store() {
-            ("file", _) => Ok(Arc::new(LocalFileSystem::new())),
+            ("file", _) => Ok(Arc::new(LocalStore::default())),
             ("s3", bucket) => {
                 let mut stores = self.stores.lock();
                 if let Some(store) = stores.get(bucket) {
@@ -84,24 +96,97 @@ impl Storage {
         written.map(drop).map_err(|error| storage_error(file, error))
     }
 
-    /// Moves a file within its store, replacing `to`. On S3 this copies, then deletes.
-    pub async fn rename(&self, from: &Location, to: &Location) -> Result<()> {
-        if from.store() != to.store() {
-            return Err(Error::unsupported(format!("cannot move {from} to another store, {to}")));
+    /// Writes a whole file only if there is none: of several writers, all but one get
+    /// [`ErrorKind::AlreadyExists`]. A store that cannot promise that gives
+    /// [`ErrorKind::Unsupported`].
+    ///
+    /// A request whose answer was lost is sent again and can then meet its own file, so a file of
+    /// the very same content counts as written.
+    pub async fn create_new(&self, file: &Location, content: impl Into<Bytes>) -> Result<()> {
+        use object_store::Error::{AlreadyExists, NotImplemented, NotSupported};
+        let (store, content) = (self.store(file)?, content.into());
+        let unsupported =
+            || Error::unsupported(format!("{file}: the store cannot create a file atomically"));
+        match store.put_opts(file.path(), content.clone().into(), PutMode::Create.into()).await {
+            Ok(_) => Ok(()),
+            Err(AlreadyExists { .. }) => {
+                if file.is_in_object_store() && self.read(file).await? == content {
+                    return Ok(());
+                }
+                Err(Error::already_exists(format!("{file} already exists")))
+            }
+            Err(NotImplemented { .. } | NotSupported { .. }) => Err(unsupported()),
+            Err(error) if error.to_string().contains("501 Not Implemented") => Err(unsupported()),
+            Err(error) => Err(storage_error(file, error)),
         }
-        let moved = self.store(from)?.rename(from.path(), to.path()).await;
-        moved.map_err(|error| storage_error(from, error))
+    }
+
+    /// Moves a file, replacing `to`. On S3, and between stores or disks, this copies, then deletes.
+    pub async fn rename(&self, from: &Location, to: &Location) -> Result<()> {
+        if from == to {
+            return Ok(());
+        }
+        if from.store() == to.store() {
+            match self.store(from)?.rename(from.path(), to.path()).await {
+                Err(error) if crosses_disks(&error) => {}
+                outcome => return outcome.map_err(|error| storage_error(from, error)),
+            }
+        }
+        self.copy_streamed(from, to).await?;
+        self.delete(vec![from.clone()]).await
+    }
+
+    async fn copy_streamed(&self, from: &Location, to: &Location) -> Result<()> {
+        let unread = |error| storage_error(from, error);
+        let mut chunks = self.store(from)?.get(from.path()).await.map_err(unread)?.into_stream();
+        let mut output = BufWriter::new(self.store(to)?, to.path().clone());
+        let copy = async {
+            while let Some(chunk) = chunks.try_next().await.map_err(unread)? {
+                output.put(chunk).await.map_err(|error| storage_error(to, error))?;
+            }
+            Ok(())
+        };
+        if let Err(error) = copy.await {
+            output.abort().await.ok();
+            return Err(error);
+        }
+        output.shutdown().await.map_err(|error| match error.downcast() {
+            Ok(error) => storage_error(to, error),
+            Err(error) => Error::wrap(ErrorKind::Failed, error).context(to),
+        })
     }
 
     /// Every file under `folder`, at any depth, in no order. A missing folder has none.
     pub async fn list(&self, folder: &Location) -> Result<Vec<FileInfo>> {
-        let info = |meta: ObjectMeta| FileInfo {
-            size: meta.size,
-            version: Some(meta.e_tag.unwrap_or_else(|| meta.last_modified.to_rfc3339())),
-            location: folder.with_path(meta.location),
-        };
-        let files = self.store(folder)?.list(Some(folder.path())).map_ok(info);
+        let files = self.store(folder)?.list(Some(folder.path()));
+        let files = files.map_ok(|meta| FileInfo::listed(folder, meta));
         files.try_collect().await.map_err(|error| storage_error(folder, error))
+    }
+
+    /// Like [`list`](Self::list), with when each file last changed, in milliseconds since 1970.
+    /// It leaves out symbolic links and what they lead to, so all of it is truly in `folder`.
+    pub async fn list_with_times(&self, folder: &Location) -> Result<Vec<(FileInfo, i64)>> {
+        let files = match folder.local_path() {
+            Some(_) => LocalStore::default().list_without_links(folder.path()).await,
+            None => self.store(folder)?.list(Some(folder.path())).try_collect().await,
+        };
+        let timed = |meta: ObjectMeta| {
+            let modified = meta.last_modified.timestamp_millis();
+            (FileInfo::listed(folder, meta), modified)
+        };
+        Ok(files.map_err(|error| storage_error(folder, error))?.into_iter().map(timed).collect())
+    }
+
+    /// The folders directly in `folder`, with empty ones where the store has such things.
+    pub async fn list_folders(&self, folder: &Location) -> Result<Vec<Location>> {
+        let listing = self.store(folder)?.list_with_delimiter(Some(folder.path())).await;
+        let folders = listing.map_err(|error| storage_error(folder, error))?.common_prefixes;
+        Ok(folders.into_iter().map(|path| folder.with_path(path)).collect())
+    }
+
+    /// Like [`delete`](Self::delete), but to the user's trash where the store keeps one.
+    pub async fn trash(&self, files: Vec<Location>) -> Result<()> {
+        self.delete(files).await
     }
 
     /// Deletes files; one that is already gone is no failure. Tries them all before it reports one.
@@ -184,6 +269,51 @@ mod tests {
         storage.delete_folder(&root).await.unwrap();
         assert_eq!(storage.list(&root).await.unwrap(), []);
         assert_eq!(storage.read(&file).await.unwrap_err().kind(), ErrorKind::Corrupt);
+    }
+
+    #[tokio::test]
+    async fn one_of_many_creates_a_file() {
+        let dir = tempfile::tempdir().unwrap();
+        let storage = Storage::new(&Properties::new()).unwrap();
+        let file = Location::parse(dir.path().to_str().unwrap()).unwrap().join("a/v1").unwrap();
+        let tries = futures::future::join_all((0..8).map(|_| storage.create_new(&file, "x"))).await;
+        let lost: Vec<_> = tries.into_iter().filter_map(|one| Some(one.err()?.kind())).collect();
+        assert_eq!(lost, [ErrorKind::AlreadyExists; 7]);
+        assert_eq!(std::fs::read_dir(dir.path().join("a")).unwrap().count(), 1);
+    }
+
+    #[cfg(unix)]
+    #[tokio::test]
+    async fn a_timed_listing_stays_in_its_folder() {
+        let dir = tempfile::tempdir().unwrap();
+        let storage = Storage::new(&Properties::new()).unwrap();
+        let root = Location::parse(dir.path().to_str().unwrap()).unwrap();
+        let at = |name| root.join(name).unwrap();
+        storage.write(&at("outside/f"), "x").await.unwrap();
+        storage.write(&at("f"), "x").await.unwrap();
+        storage.rename(&at("f"), &at("t/data/f")).await.unwrap();
+        std::fs::create_dir(dir.path().join("t/empty")).unwrap();
+        assert_eq!(storage.list_folders(&at("t")).await.unwrap(), [at("t/data"), at("t/empty")]);
+
+        std::os::unix::fs::symlink(dir.path().join("outside"), dir.path().join("t/link")).unwrap();
+        let files = storage.list_with_times(&at("t")).await.unwrap();
+        assert_eq!(files.iter().map(|(f, _)| &f.location).collect::<Vec<_>>(), [&at("t/data/f")]);
+        assert!(files[0].1 > 1_700_000_000_000);
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_file_moves_to_another_disk() {
+        let dirs = [tempfile::tempdir().unwrap(), tempfile::tempdir_in("/dev/shm").unwrap()];
+        let [from, to] =
+            dirs.each_ref().map(|dir| Location::parse(&format!("{}/a/f", dir.path().display())));
+        let (from, to) = (from.unwrap(), to.unwrap());
+        let storage = Storage::new(&Properties::new()).unwrap();
+        let content = Bytes::from("abc".repeat(4 << 20));
+        storage.write(&from, content.clone()).await.unwrap();
+        storage.rename(&from, &to).await.unwrap();
+        assert!(storage.read(&to).await.unwrap() == content);
+        assert!(storage.read(&from).await.is_err());
     }
 
     #[test]
