@@ -31,4 +31,4 @@ pub use model::{
     Table, TableType,
 };
 pub use names::{NULL_PARTITION, check_name, partition_name, partition_values};
-pub use schemas::{create_schema, describe_schema};
+pub use schemas::{alter_schema, create_schema, describe_schema};

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use async_trait::async_trait;
 use lakeway_core::{Error, Result, TableName};
 
-use crate::{Database, Partition, Table, check_name};
+use crate::{Database, Parameters, Partition, Table, check_name};
 
 /// The parameter in which a metastore notes the time of the last change, if it is absent.
 pub(crate) const LAST_DDL_TIME: &str = "transient_lastDdlTime";
@@ -29,11 +29,17 @@ pub trait Metastore: Debug + Send + Sync {
     /// Creates a database. Without a location, it gets one in the metastore's own warehouse.
     async fn create_database(&self, database: Database) -> Result<()>;
 
+    /// Replaces a database's parameters.
+    async fn alter_database(&self, name: &str, parameters: Parameters) -> Result<()>;
+
     /// Drops a database; `Invalid` if it has tables or is `default`. Its folder is left alone.
     async fn drop_database(&self, name: &str) -> Result<()>;
 
     /// The names of a database's tables and views, in order.
     async fn list_tables(&self, database: &str) -> Result<Vec<String>>;
+
+    /// The names of a database's views, in order.
+    async fn list_views(&self, database: &str) -> Result<Vec<String>>;
 
     /// One table.
     async fn get_table(&self, name: &TableName) -> Result<Table>;
@@ -49,6 +55,11 @@ pub trait Metastore: Debug + Send + Sync {
     /// and a value, it is a `Conflict` unless that parameter of the stored table has that value.
     /// Not every server makes that check (2.3.10 and 4 do), so it does not replace a lock.
     async fn alter_table(&self, table: Table, expected: Option<(&str, &str)>) -> Result<()>;
+
+    /// Replaces the table `from` with `renamed`, whose name must be free. Its partitions follow. A
+    /// managed table in its usual folder moves to the new name's, which must not exist; so does one
+    /// that Hive 4 has made external. Read it back to learn its location.
+    async fn rename_table(&self, from: &TableName, renamed: Table) -> Result<()>;
 
     /// Drops a table and its partitions. With `delete_data`, a managed table's folders go too.
     async fn drop_table(&self, name: &TableName, delete_data: bool) -> Result<()>;
@@ -70,6 +81,9 @@ pub trait Metastore: Debug + Send + Sync {
 
     /// Replaces the partitions that have the same values, without updating their statistics.
     async fn alter_partitions(&self, table: &TableName, partitions: Vec<Partition>) -> Result<()>;
+
+    /// Drops those of the named partitions that exist, some hundreds at a time. Their files stay.
+    async fn drop_partitions(&self, table: &TableName, names: &[String]) -> Result<()>;
 
     /// Waits for the exclusive lock on a table's name; the table need not exist. It is a `Conflict`
     /// if another holder keeps it past the deadline. A failed or dropped call holds nothing.

@@ -1,6 +1,6 @@
 //! Databases as the schemas of a catalog, for every table format that lives in a metastore.
 
-use lakeway_core::{Result, SchemaSpec};
+use lakeway_core::{Result, SchemaChange, SchemaSpec};
 use lakeway_storage::Location;
 
 use crate::{Database, Metastore, default_database_location};
@@ -35,4 +35,18 @@ pub async fn create_schema(
         owner: None,
     };
     metastore.create_database(database).await
+}
+
+/// Changes a database's properties.
+pub async fn alter_schema(
+    metastore: &dyn Metastore,
+    schema: &str,
+    change: SchemaChange,
+) -> Result<()> {
+    let mut parameters = metastore.get_database(schema).await?.parameters;
+    match change {
+        SchemaChange::SetProperties(properties) => parameters.extend(properties),
+        SchemaChange::RemoveProperties(keys) => parameters.retain(|key, _| !keys.contains(key)),
+    }
+    metastore.alter_database(schema, parameters).await
 }

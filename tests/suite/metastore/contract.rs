@@ -7,8 +7,8 @@ use futures::future::join_all;
 use lakeway_core::ErrorKind::{AlreadyExists, Conflict, Invalid, NotFound};
 use lakeway_core::TableName;
 use lakeway_metastore::{
-    Database, FieldSchema, NULL_PARTITION, Partition, SerDe, Skew, SortColumn, StorageDescriptor,
-    Table, TableType, default_table_location, partition_name, partition_values,
+    Database, FieldSchema, NULL_PARTITION, Parameters, Partition, SerDe, Skew, SortColumn,
+    StorageDescriptor, Table, TableType, default_table_location, partition_name, partition_values,
 };
 
 use super::{Fixture, kind};
@@ -39,6 +39,7 @@ on_both! {
     altering_keeps_every_other_field,
     altering_checks_the_expected_parameter,
     only_managed_tables_take_their_files_along,
+    renaming_moves_only_a_managed_tables_folder,
     partitions_keep_odd_values,
     more_partitions_than_fit_a_batch,
     a_lock_excludes_others_until_released,
@@ -67,6 +68,12 @@ async fn databases_come_and_go(f: Fixture) {
     let listed = f.metastore.list_databases().await.unwrap();
     assert!(listed.contains(&name) && listed.contains(&"default".into()) && listed.is_sorted());
 
+    for parameters in [[("tier".into(), "1".into())].into(), Parameters::new()] {
+        f.metastore.alter_database(&name, parameters.clone()).await.unwrap();
+        let altered = f.metastore.get_database(&name).await.unwrap();
+        assert_eq!((altered.parameters, altered.description), (parameters, Some("说明".into())));
+    }
+
     f.metastore.drop_database(&name).await.unwrap();
     assert_eq!(kind(f.metastore.get_database(&name).await), NotFound);
     assert_eq!(kind(f.metastore.drop_database("default").await), Invalid);
@@ -91,6 +98,7 @@ async fn tables_come_and_go(f: Fixture) {
         Table { table_type: TableType::View, view_original_text: text.clone(), ..f.table("a") };
     assert_eq!(f.create(view).await.view_original_text, text);
     assert_eq!(f.metastore.list_tables(&f.database).await.unwrap(), ["a", "orders"]);
+    assert_eq!(f.metastore.list_views(&f.database).await.unwrap(), ["a"]);
     let mut names: Vec<String> = (0..400).map(|n| format!("absent{n}")).collect();
     names.push("ORDERS".into());
     assert_eq!(f.metastore.get_tables(&f.database, &names).await.unwrap(), [stored]);
@@ -106,6 +114,10 @@ async fn what_is_missing_is_not_found(f: Fixture) {
     assert_eq!(kind(metastore.drop_database(&nowhere).await), NotFound);
     assert_eq!(kind(metastore.get_tables(&nowhere, &["t".into()]).await), NotFound);
     assert_eq!(kind(metastore.get_table(&TableName::new(&nowhere, "t")).await), NotFound);
+    assert_eq!(kind(metastore.list_views(&nowhere).await), NotFound);
+    assert_eq!(kind(metastore.alter_database(&nowhere, Parameters::new()).await), NotFound);
+    assert_eq!(kind(metastore.rename_table(&name, f.table("t")).await), NotFound);
+    assert_eq!(kind(metastore.drop_partitions(&name, &["k=1".into()]).await), NotFound);
     let homeless = Table { database: nowhere, ..f.table("t") };
     assert_eq!(kind(metastore.create_table(homeless).await), NotFound);
     assert_eq!(kind(metastore.get_table(&name).await), NotFound);
@@ -211,6 +223,39 @@ async fn partitioned(f: &Fixture) -> TableName {
     f.create(Table { partition_keys, ..f.table("t") }).await.table_name()
 }
 
+async fn renaming_moves_only_a_managed_tables_folder(f: Fixture) {
+    let (old, root) = (partitioned(&f).await, f.folder.path().join("db"));
+    f.metastore.add_partitions(&old, vec![partition("1")]).await.unwrap();
+    fs::create_dir_all(root.join("t/k=1")).unwrap();
+    fs::write(root.join("t/k=1/data"), "x").unwrap();
+    let rename = async |from: &str, to: &str| {
+        let table = f.metastore.get_table(&f.name(from)).await.unwrap();
+        f.metastore.rename_table(&f.name(from), Table { name: to.into(), ..table }).await
+    };
+    let folder_of = async |table: &str| {
+        let found = f.metastore.get_partitions(&f.name(table), &["k=1".into()]).await.unwrap();
+        found[0].storage.location.clone().unwrap()
+    };
+
+    f.create(f.table("taken")).await;
+    assert_eq!(kind(rename("t", "taken").await), AlreadyExists);
+    assert_eq!(kind(rename("t", "../up").await), Invalid);
+    fs::create_dir_all(root.join("occupied")).unwrap();
+    assert_eq!(kind(rename("t", "occupied").await), Invalid);
+
+    rename("t", "Moved").await.unwrap();
+    assert_eq!(kind(f.metastore.get_table(&old).await), NotFound);
+    assert_eq!(folder_of("moved").await, format!("file:{}/moved/k=1", root.display()));
+    assert!(root.join("moved/k=1/data").exists() && !root.join("t").exists());
+
+    let mut table = f.metastore.get_table(&f.name("moved")).await.unwrap();
+    table.set_external();
+    f.metastore.alter_table(table, None).await.unwrap();
+    rename("moved", "stayed").await.unwrap();
+    assert_eq!(folder_of("stayed").await, format!("file:{}/moved/k=1", root.display()));
+    assert!(root.join("moved/k=1/data").exists());
+}
+
 async fn partitions_keep_odd_values(f: Fixture) {
     let name = partitioned(&f).await;
     let values =
@@ -240,6 +285,13 @@ async fn partitions_keep_odd_values(f: Fixture) {
     );
     assert_eq!(f.metastore.list_partition_names(&name).await.unwrap().len(), values.len() + 1);
     assert!(f.metastore.alter_partitions(&name, vec![partition("absent")]).await.is_err());
+
+    let kept = f.folder.path().join("db/t/k=a b/data");
+    fs::create_dir_all(kept.parent().unwrap()).unwrap();
+    fs::write(&kept, "x").unwrap();
+    f.metastore.drop_partitions(&name, &[names, vec!["k=absent".into()]].concat()).await.unwrap();
+    assert_eq!(f.metastore.list_partition_names(&name).await.unwrap(), ["k=new"]);
+    assert!(kept.exists());
 
     f.metastore.drop_table(&name, true).await.unwrap();
     assert!(f.metastore.list_partition_names(&partitioned(&f).await).await.unwrap().is_empty());

@@ -1,6 +1,7 @@
 //! A metastore in a SQLite file inside a local warehouse.
 
 mod lock;
+mod rename;
 mod rules;
 mod store;
 
@@ -17,7 +18,7 @@ use crate::config::Settings;
 use crate::lock::lock_name;
 use crate::metastore::{child, database_exists, no_database, no_table, table_exists};
 use crate::{
-    Database, Metastore, Partition, Table, TableLock, TableType, check_name,
+    Database, Metastore, Parameters, Partition, Table, TableLock, TableType, check_name,
     default_database_location,
 };
 
@@ -100,6 +101,16 @@ impl Metastore for EmbeddedMetastore {
         self.store.write(create).await
     }
 
+    async fn alter_database(&self, name: &str, parameters: Parameters) -> Result<()> {
+        let name = name.to_owned();
+        let alter = move |sql: &Transaction<'_>| {
+            let database = Database { parameters, ..stored_database(sql, &name)? };
+            let row = [json(&database)?, database.name];
+            sql.change("UPDATE databases SET body = ? WHERE name = ?", row).map(drop)
+        };
+        self.store.write(alter).await
+    }
+
     async fn drop_database(&self, name: &str) -> Result<()> {
         let name = name.to_owned();
         let remove = move |sql: &Transaction<'_>| {
@@ -117,6 +128,13 @@ impl Metastore for EmbeddedMetastore {
     async fn list_tables(&self, database: &str) -> Result<Vec<String>> {
         let database = database.to_owned();
         self.store.read(move |sql| table_names(sql, &stored_database(sql, &database)?.name)).await
+    }
+
+    async fn list_views(&self, database: &str) -> Result<Vec<String>> {
+        let database = database.to_owned();
+        let query = "SELECT name FROM tables
+                     WHERE db = ? AND body ->> 'table_type' = 'View' ORDER BY name";
+        self.store.read(move |sql| sql.texts(query, [stored_database(sql, &database)?.name])).await
     }
 
     async fn get_table(&self, name: &TableName) -> Result<Table> {
@@ -176,6 +194,13 @@ impl Metastore for EmbeddedMetastore {
             sql.change("UPDATE tables SET body = ? WHERE db = ? AND name = ?", row).map(drop)
         };
         self.store.write(alter).await
+    }
+
+    async fn rename_table(&self, from: &TableName, mut renamed: Table) -> Result<()> {
+        check_name("table", &renamed.name)?;
+        rules::normalize(&mut renamed);
+        let from = from.clone();
+        self.store.write(move |sql| rename::rename(sql, &from, renamed)).await
     }
 
     async fn drop_table(&self, name: &TableName, delete_data: bool) -> Result<()> {
@@ -242,6 +267,17 @@ impl Metastore for EmbeddedMetastore {
             })
         };
         self.store.write(alter).await
+    }
+
+    async fn drop_partitions(&self, table: &TableName, names: &[String]) -> Result<()> {
+        let (table, names) = (table.clone(), json(&names)?);
+        let delete = "DELETE FROM partitions
+                      WHERE db = ? AND tbl = ? AND name IN (SELECT value FROM json_each(?))";
+        let remove = move |sql: &Transaction<'_>| {
+            let table = stored_table(sql, &table)?;
+            sql.change(delete, [table.database, table.name, names]).map(drop)
+        };
+        self.store.write(remove).await
     }
 
     async fn lock_table(&self, table: &TableName) -> Result<Box<dyn TableLock>> {

@@ -39,6 +39,9 @@ calls! {
     AtMostOnce create_database(database: Database) -> () =
         ThriftHiveMetastoreCreateDatabaseArgsSend,
         ThriftHiveMetastoreCreateDatabaseResultRecv[O1, O2, O3];
+    AtMostOnce alter_database(dbname: FastStr, db: Database) -> () =
+        ThriftHiveMetastoreAlterDatabaseArgsSend,
+        ThriftHiveMetastoreAlterDatabaseResultRecv[O1, O2];
     AtMostOnce drop_database(name: FastStr, delete_data: bool, cascade: bool) -> () =
         ThriftHiveMetastoreDropDatabaseArgsSend,
         ThriftHiveMetastoreDropDatabaseResultRecv[O1, O2, O3];
@@ -46,6 +49,11 @@ calls! {
     Repeatable get_all_tables(db_name: FastStr) -> Vec<FastStr> =
         ThriftHiveMetastoreGetAllTablesArgsSend,
         ThriftHiveMetastoreGetAllTablesResultRecv[O1];
+    Repeatable get_tables_by_type(
+        db_name: FastStr, pattern: FastStr, table_type: FastStr
+    ) -> Vec<FastStr> =
+        ThriftHiveMetastoreGetTablesByTypeArgsSend,
+        ThriftHiveMetastoreGetTablesByTypeResultRecv[O1];
     Repeatable get_table_req(req: GetTableRequest) -> GetTableResult =
         ThriftHiveMetastoreGetTableReqArgsSend,
         ThriftHiveMetastoreGetTableReqResultRecv[O1, O2];
@@ -96,6 +104,9 @@ calls! {
     ) -> () =
         ThriftHiveMetastoreAlterPartitionsWithEnvironmentContextArgsSend,
         ThriftHiveMetastoreAlterPartitionsWithEnvironmentContextResultRecv[O1, O2];
+    AtMostOnce drop_partitions_req(req: DropPartitionsRequest) -> DropPartitionsResult =
+        ThriftHiveMetastoreDropPartitionsReqArgsSend,
+        ThriftHiveMetastoreDropPartitionsReqResultRecv[O1, O2];
 
     AtMostOnce lock(rqst: LockRequest) -> LockResponse =
         ThriftHiveMetastoreLockArgsSend,

@@ -12,7 +12,7 @@ use crate::{
 
 const MANAGED: &str = "MANAGED_TABLE";
 const EXTERNAL: &str = "EXTERNAL_TABLE";
-const VIEW: &str = "VIRTUAL_VIEW";
+pub(super) const VIEW: &str = "VIRTUAL_VIEW";
 
 /// Converts each item of a list.
 pub(super) fn each<A: Into<B>, B>(items: Vec<A>) -> Vec<B> {

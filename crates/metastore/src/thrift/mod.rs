@@ -56,6 +56,22 @@ impl ThriftMetastore {
         Ok(about_database(tables, database)?.into_iter().map(convert::table).collect())
     }
 
+    async fn replace_table(
+        &self,
+        name: &TableName,
+        mut table: Table,
+        expected: Option<(&str, &str)>,
+    ) -> Result<()> {
+        table.parameters.remove(LAST_DDL_TIME);
+        let result = self.client.alter_table_with_environment_context(
+            wire(&name.schema),
+            wire(&name.table),
+            convert::wire_table(table),
+            alter_context(expected),
+        );
+        self.explain(result.await, name).await
+    }
+
     /// Several calls report a missing table in words that differ between versions, so ask.
     async fn explain<T>(&self, result: Result<T>, name: &TableName) -> Result<T> {
         if let Err(error) = &result
@@ -89,10 +105,18 @@ impl Metastore for ThriftMetastore {
         about_database(self.client.create_database(convert::wire_database(database)).await, &name)
     }
 
+    async fn alter_database(&self, name: &str, parameters: Parameters) -> Result<()> {
+        let mut stored = about_database(self.client.get_database(wire(name)).await, name)?;
+        stored.parameters = convert::wire_parameters(parameters);
+        about_database(self.client.alter_database(wire(name), stored).await, name)
+    }
+
     async fn drop_database(&self, name: &str) -> Result<()> {
         if name.eq_ignore_ascii_case("default") {
             return Err(Error::invalid("schema `default` cannot be dropped"));
         }
+        // The server fails with a null pointer on a missing database.
+        self.get_database(name).await?;
         // The server would delete the whole folder, with any external table's files that are in it.
         let (delete_data, cascade) = (false, false);
         about_database(self.client.drop_database(wire(name), delete_data, cascade).await, name)
@@ -102,6 +126,13 @@ impl Metastore for ThriftMetastore {
         // The server lists nothing for a missing database.
         self.get_database(database).await?;
         about_database(self.client.get_all_tables(wire(database)).await, database).map(sorted)
+    }
+
+    async fn list_views(&self, database: &str) -> Result<Vec<String>> {
+        self.get_database(database).await?;
+        let views =
+            self.client.get_tables_by_type(wire(database), "*".into(), convert::VIEW.into());
+        about_database(views.await, database).map(sorted)
     }
 
     async fn get_table(&self, name: &TableName) -> Result<Table> {
@@ -121,7 +152,12 @@ impl Metastore for ThriftMetastore {
     }
 
     async fn get_tables(&self, database: &str, names: &[String]) -> Result<Vec<Table>> {
-        in_batches(names, |batch| self.get_table_batch(database, batch)).await
+        let tables = in_batches(names, |batch| self.get_table_batch(database, batch)).await;
+        // Depending on its version, the server finds nothing in a missing database, or fails.
+        if tables.as_ref().map_or_else(|error| error.kind() == ErrorKind::Failed, Vec::is_empty) {
+            self.get_database(database).await?;
+        }
+        tables
     }
 
     async fn create_table(&self, mut table: Table) -> Result<()> {
@@ -138,16 +174,21 @@ impl Metastore for ThriftMetastore {
         about_table(result, &name)
     }
 
-    async fn alter_table(&self, mut table: Table, expected: Option<(&str, &str)>) -> Result<()> {
-        let name = table.table_name();
-        table.parameters.remove(LAST_DDL_TIME);
-        let result = self.client.alter_table_with_environment_context(
-            wire(&name.schema),
-            wire(&name.table),
-            convert::wire_table(table),
-            alter_context(expected),
-        );
-        self.explain(result.await, &name).await
+    async fn alter_table(&self, table: Table, expected: Option<(&str, &str)>) -> Result<()> {
+        self.replace_table(&table.table_name(), table, expected).await
+    }
+
+    async fn rename_table(&self, from: &TableName, mut renamed: Table) -> Result<()> {
+        check_name("table", &renamed.name)?;
+        // The server reports each of these as an invalid operation.
+        self.get_table(from).await?;
+        renamed.database = self.get_database(&renamed.database).await?.name;
+        renamed.name = renamed.name.to_lowercase();
+        let to = renamed.table_name();
+        if self.get_table(&to).await.if_found()?.is_some() {
+            return Err(table_exists(&to));
+        }
+        self.replace_table(from, renamed, None).await
     }
 
     async fn drop_table(&self, name: &TableName, delete_data: bool) -> Result<()> {
@@ -168,7 +209,7 @@ impl Metastore for ThriftMetastore {
 
     async fn list_partition_names(&self, table: &TableName) -> Result<Vec<String>> {
         let names = self.client.get_partition_names(wire(&table.schema), wire(&table.table), -1);
-        about_table(names.await, table).map(sorted)
+        self.explain(names.await, table).await.map(sorted)
     }
 
     async fn get_partitions(&self, table: &TableName, names: &[String]) -> Result<Vec<Partition>> {
@@ -176,6 +217,10 @@ impl Metastore for ThriftMetastore {
         let fetch =
             |batch| self.client.get_partitions_by_names(database.clone(), name.clone(), batch);
         let partitions = self.explain(in_batches(names, fetch).await, table).await?;
+        // Some servers find nothing in a missing table.
+        if partitions.is_empty() && !names.is_empty() {
+            self.get_table(table).await?;
+        }
         Ok(partitions.into_iter().map(convert::partition).collect())
     }
 
@@ -209,6 +254,22 @@ impl Metastore for ThriftMetastore {
             alter_context(None),
         );
         self.explain(result.await, table).await
+    }
+
+    async fn drop_partitions(&self, table: &TableName, names: &[String]) -> Result<()> {
+        for batch in names.chunks(BATCH_SIZE) {
+            let request = hms::DropPartitionsRequest {
+                db_name: wire(&table.schema),
+                tbl_name: wire(&table.table),
+                parts: hms::RequestPartsSpec::Names(each(batch.to_vec())),
+                delete_data: Some(false),
+                if_exists: Some(true),
+                need_result: Some(false),
+                ..Default::default()
+            };
+            self.explain(self.client.drop_partitions_req(request).await, table).await?;
+        }
+        Ok(())
     }
 
     async fn lock_table(&self, table: &TableName) -> Result<Box<dyn TableLock>> {
