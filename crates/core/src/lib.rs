@@ -17,6 +17,7 @@ pub mod io;
 mod procedure;
 mod properties;
 mod registry;
+mod renewal;
 pub mod spark;
 mod spec;
 mod table;
@@ -28,8 +29,9 @@ pub use catalog::{Catalog, Rows};
 pub use change::{ColumnChange, FieldPath, Position, RefKind, RefSpec, SchemaChange, TableChange};
 pub use error::{Error, ErrorKind, Result, ResultExt};
 pub use procedure::{Procedure, Source};
-pub use properties::{Properties, is_secret_key, unknown_key};
+pub use properties::{Properties, is_known_key, is_secret_key, unknown_key};
 pub use registry::{CatalogFactory, ProviderRegistry};
+pub use renewal::{CredentialSource, Credentials, Renewal};
 pub use spec::{
     Column, PartitionField, RowFormat, SchemaSpec, SortField, TableName, TableSpec, Transform,
 };

@@ -12,7 +12,8 @@ use crate::{Catalog, Properties, Result, unknown_key};
 /// Opens the catalogs of one provider.
 pub trait CatalogFactory: Debug + Send + Sync {
     /// The properties that [`open`](Self::open) understands, or `None` if it takes any. A Gravitino
-    /// catalog also has properties meant for the server, and these tell the two apart.
+    /// catalog also has properties meant for the server, and these tell the two apart. One that
+    /// ends in `.` stands for all that begin with it.
     fn property_keys(&self) -> Option<Vec<&'static str>> {
         None
     }

@@ -1,12 +1,14 @@
 //! A catalog's S3 settings, and the client that they give.
 
 use std::env;
+use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use lakeway_core::{Error, ErrorKind, Properties, Result, io};
-use object_store::RetryConfig;
-use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
 use object_store::client::{ClientConfigKey, SpawnedReqwestConnector};
+use object_store::{CredentialProvider, RetryConfig};
 use url::Url;
 
 const ENDPOINT: &str = "s3-endpoint";
@@ -32,15 +34,7 @@ pub(crate) struct S3Settings {
 
 impl S3Settings {
     pub(crate) fn new(properties: &Properties) -> Result<Self> {
-        if properties.get(KEY_ID).is_some() != properties.get(SECRET).is_some() {
-            return Err(Error::invalid(format!("set both `{KEY_ID}` and `{SECRET}`, or neither")));
-        }
-        // These go into headers, where the client panics on anything but visible ASCII.
-        for key in [REGION, KEY_ID, TOKEN] {
-            if properties.get(key).is_some_and(|text| !text.chars().all(|c| c.is_ascii_graphic())) {
-                return Err(Error::invalid(format!("property `{key}` has an invalid character")));
-            }
-        }
+        own_keys(properties)?;
         Ok(Self {
             properties: properties.only(PROPERTY_KEYS),
             endpoint: properties.get(ENDPOINT).map(parse_endpoint).transpose()?,
@@ -87,15 +81,9 @@ impl S3Settings {
 
     /// A catalog's own keys are never mixed with the environment's.
     fn credentials(&self) -> Result<AmazonS3Builder> {
-        if let (Some(key_id), Some(secret)) =
-            (self.properties.get(KEY_ID), self.properties.get(SECRET))
-        {
-            let builder =
-                AmazonS3Builder::new().with_access_key_id(key_id).with_secret_access_key(secret);
-            return Ok(match self.properties.get(TOKEN) {
-                Some(token) => builder.with_token(token),
-                None => builder,
-            });
+        if self.properties.get(KEY_ID).is_some() {
+            let keys = Arc::new(OwnKeys(self.properties.clone()));
+            return Ok(AmazonS3Builder::new().with_credentials(keys));
         }
         let builder = AmazonS3Builder::from_env();
         let needs_instance_metadata = [
@@ -115,6 +103,41 @@ impl S3Settings {
             )));
         }
         Ok(builder)
+    }
+}
+
+/// The keys in a catalog's properties, renewed if they expire. Each request asks for them.
+#[derive(Debug)]
+struct OwnKeys(Properties);
+
+#[async_trait]
+impl CredentialProvider for OwnKeys {
+    type Credential = AwsCredential;
+
+    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
+        let keys = async {
+            own_keys(&self.0.current().await?)?
+                .ok_or_else(|| Error::denied("the catalog's S3 credentials were withdrawn"))
+        };
+        let failed =
+            |error: Error| object_store::Error::Generic { store: "S3", source: error.into() };
+        keys.await.map(Arc::new).map_err(failed)
+    }
+}
+
+fn own_keys(properties: &Properties) -> Result<Option<AwsCredential>> {
+    // These go into headers, where the client panics on anything but visible ASCII.
+    for key in [REGION, KEY_ID, TOKEN] {
+        if properties.get(key).is_some_and(|text| !text.chars().all(|c| c.is_ascii_graphic())) {
+            return Err(Error::invalid(format!("property `{key}` has an invalid character")));
+        }
+    }
+    let [key_id, secret, token] =
+        [KEY_ID, SECRET, TOKEN].map(|key| properties.get(key).map(str::to_owned));
+    match (key_id, secret) {
+        (Some(key_id), Some(secret_key)) => Ok(Some(AwsCredential { key_id, secret_key, token })),
+        (None, None) => Ok(None),
+        _ => Err(Error::invalid(format!("set both `{KEY_ID}` and `{SECRET}`, or neither"))),
     }
 }
 
