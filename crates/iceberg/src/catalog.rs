@@ -85,7 +85,7 @@ impl IcebergCatalog {
         self.backend.exists(name).await
     }
 
-    fn committer(&self, name: &TableName) -> Committer {
+    pub(crate) fn committer(&self, name: &TableName) -> Committer {
         Committer { backend: Arc::clone(&self.backend), name: name.clone() }
     }
 }

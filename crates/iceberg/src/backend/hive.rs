@@ -156,6 +156,27 @@ impl Backend for HiveBackend {
         Ok(next)
     }
 
+    async fn register(&self, name: &TableName, state: &TableState) -> Result<()> {
+        if self.metastore.get_table(name).await.if_found()?.is_some() {
+            return Err(Error::already_exists(format!("table `{name}` already exists")));
+        }
+        let before = TableState { metadata_file: None, ..state.clone() };
+        self.swap(name, &before, state, None).await
+    }
+
+    async fn rename(&self, from: &TableName, to: &TableName) -> Result<()> {
+        // The whole entry is written back, so a commit must not come in between.
+        let lock = self.metastore.lock_table(from).await?;
+        let rename = async {
+            let entry = self.entry(from).await?;
+            let renamed = Table { database: to.schema.clone(), name: to.table.clone(), ..entry };
+            self.metastore.rename_table(from, renamed).await
+        };
+        let outcome = rename.await;
+        lock.release().await;
+        outcome
+    }
+
     async fn drop_table(&self, name: &TableName) -> Result<()> {
         self.entry(name).await?;
         self.metastore.drop_table(name, false).await
