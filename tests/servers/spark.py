@@ -9,6 +9,7 @@ from servers.paths import SOURCE
 from servers.s3 import S3
 from servers.server import Launch, Server, python_module
 
+_JARS = ("iceberg", "s3a", "jdbc")
 _CATALOGS = {
     "spark_catalog": "org.apache.iceberg.spark.SparkSessionCatalog",
     "ice": "org.apache.iceberg.spark.SparkCatalog",
@@ -32,7 +33,7 @@ class Spark(Server):
                 "SPARK_LOCAL_IP": network.HOST,
                 "SPARK_LOCAL_HOSTNAME": "localhost",
                 # Unlike extraClassPath this comes last, so Spark's own jars win a clash.
-                "SPARK_DIST_CLASSPATH": f"{install.jars('iceberg')}/*:{install.jars('s3a')}/*",
+                "SPARK_DIST_CLASSPATH": ":".join(f"{install.jars(name)}/*" for name in _JARS),
                 "PYSPARK_PYTHON": str(venv / "bin/python"),
             },
         )
