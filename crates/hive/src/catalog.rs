@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use datafusion::execution::SessionState;
 use lakeway_core::{
-    Catalog, CatalogFactory, LakeCatalog, Properties, Result, ResultExt, Rows, SchemaSpec, Table,
-    TableName, TableSpec,
+    Catalog, CatalogFactory, Error, LakeCatalog, PartitionValues, Properties, Result, ResultExt,
+    Rows, SchemaChange, SchemaSpec, Table, TableChange, TableName, TableSpec, io,
 };
-use lakeway_metastore::Metastore;
+use lakeway_metastore::{Metastore, TableLock};
 use lakeway_storage::{Location, Storage};
 
 use crate::definition::Definition;
 use crate::describe::describe;
 use crate::table::HiveTable;
-use crate::{create, format};
+use crate::{alter, create, drop, replace, statistics, view};
 
 /// Opens the catalogs of the provider `hive`.
 #[derive(Debug, Clone, Copy, Default)]
@@ -38,6 +39,31 @@ fn property_keys() -> Vec<&'static str> {
 pub(crate) struct Backend {
     pub(crate) metastore: Arc<dyn Metastore>,
     pub(crate) storage: Arc<Storage>,
+}
+
+impl Backend {
+    /// Fails on a table that cannot be read correctly.
+    pub(crate) fn table(&self, record: lakeway_metastore::Table) -> Result<HiveTable> {
+        if view::is_view(&record) {
+            return Err(Error::invalid("it is a view, not a table"));
+        }
+        Ok(HiveTable { backend: self.clone(), definition: Arc::new(Definition::new(record)?) })
+    }
+
+    /// Does `work` while it holds the lock on a table's name.
+    pub(crate) async fn locked<T>(
+        &self,
+        name: &TableName,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        holding(self.metastore.lock_table(name).await?, work).await
+    }
+}
+
+async fn holding<T>(lock: Box<dyn TableLock>, work: impl Future<Output = T>) -> T {
+    let outcome = work.await;
+    lock.release().await;
+    outcome
 }
 
 /// The Hive tables of one metastore. Nothing about them is cached between statements.
@@ -75,6 +101,16 @@ impl HiveCatalog {
     fn metastore(&self) -> &dyn Metastore {
         self.backend.metastore.as_ref()
     }
+
+    /// A name that no table can have is `NotFound`, where a lock on it would be `Invalid`.
+    async fn lock_existing(&self, name: &TableName) -> Result<Box<dyn TableLock>> {
+        self.metastore().get_table(name).await?;
+        self.metastore().lock_table(name).await
+    }
+
+    fn warehouse(&self) -> Option<String> {
+        self.warehouse.as_ref().map(Location::to_string)
+    }
 }
 
 #[async_trait]
@@ -92,6 +128,10 @@ impl Catalog for HiveCatalog {
             .await
     }
 
+    async fn alter_schema(&self, schema: &str, change: SchemaChange) -> Result<()> {
+        lakeway_metastore::alter_schema(self.metastore(), schema, change).await
+    }
+
     async fn drop_schema(&self, schema: &str) -> Result<()> {
         self.metastore().drop_database(schema).await
     }
@@ -100,14 +140,27 @@ impl Catalog for HiveCatalog {
         self.metastore().list_tables(schema).await
     }
 
+    async fn list_views(&self, schema: &str) -> Result<Vec<String>> {
+        self.metastore().list_views(schema).await
+    }
+
     async fn describe_table(&self, name: &TableName) -> Result<TableSpec> {
-        describe(&self.metastore().get_table(name).await?).context(|| format!("table `{name}`"))
+        let record = self.metastore().get_table(name).await?;
+        if view::is_view(&record) {
+            return view::describe(&self.backend, &record)
+                .await
+                .context(|| format!("view `{name}`"));
+        }
+        describe(&record).context(|| format!("table `{name}`"))
     }
 
     async fn load_table(&self, name: &TableName) -> Result<Arc<dyn Table>> {
         let record = self.metastore().get_table(name).await?;
-        let definition = Definition::new(record).context(|| format!("table `{name}`"))?;
-        Ok(Arc::new(HiveTable { backend: self.backend.clone(), definition: Arc::new(definition) }))
+        if view::is_view(&record) {
+            let view = view::load(&self.backend, &record).await;
+            return Ok(Arc::new(view.context(|| format!("view `{name}`"))?));
+        }
+        Ok(Arc::new(self.backend.table(record).context(|| format!("table `{name}`"))?))
     }
 
     async fn create_table(
@@ -116,19 +169,54 @@ impl Catalog for HiveCatalog {
         spec: TableSpec,
         rows: Option<Rows>,
     ) -> Result<u64> {
-        let warehouse = self.warehouse.as_ref().map(Location::to_string);
-        create::create(&self.backend, warehouse.as_deref(), name, spec, rows).await
+        match &spec.view {
+            Some(view) => view::create(&self.backend, name, &spec, view).await.map(|()| 0),
+            None => {
+                create::create(&self.backend, self.warehouse().as_deref(), name, spec, rows).await
+            }
+        }
+    }
+
+    async fn replace_table(
+        &self,
+        name: &TableName,
+        spec: TableSpec,
+        rows: Option<Rows>,
+    ) -> Result<u64> {
+        let backend = &self.backend;
+        match &spec.view {
+            Some(view) => {
+                backend.locked(name, view::replace(backend, name, &spec, view)).await.map(|()| 0)
+            }
+            None => replace::replace(backend, self.warehouse().as_deref(), name, spec, rows).await,
+        }
+    }
+
+    async fn alter_table(&self, name: &TableName, changes: Vec<TableChange>) -> Result<()> {
+        let lock = self.lock_existing(name).await?;
+        let (backend, name) = (self.backend.clone(), name.clone());
+        io::run_to_end(holding(lock, async move { alter::alter(&backend, &name, changes).await }))
+            .await
+    }
+
+    async fn analyze_table(
+        &self,
+        name: &TableName,
+        partition: &PartitionValues,
+        session: Option<&SessionState>,
+    ) -> Result<()> {
+        let table = self.backend.table(self.metastore().get_table(name).await?);
+        let analyzed = async { statistics::analyze(&table?, partition, session).await };
+        analyzed.await.context(|| format!("table `{name}`"))
     }
 
     /// As in Hive, a managed table's files go and an external one's stay, and `purge` only keeps
     /// those that go out of the trash.
     async fn drop_table(&self, name: &TableName, purge: bool) -> Result<()> {
-        let table = self.metastore().get_table(name).await?;
-        format::check_is_hive_table(&table).context(|| format!("table `{name}`"))?;
-        match (table.owns_files(), purge) {
-            (true, true) => self.metastore().purge_table(name).await,
-            (delete_data, _) => self.metastore().drop_table(name, delete_data).await,
-        }
+        let lock = self.lock_existing(name).await?;
+        let (backend, name) = (self.backend.clone(), name.clone());
+        io::run_to_end(holding(lock, async move { drop::drop_table(&backend, &name, purge).await }))
+            .await
     }
 
     async fn close(&self) {

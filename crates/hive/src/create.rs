@@ -6,25 +6,57 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column as ColumnExpr;
 use datafusion::physical_plan::projection::ProjectionExec;
 use lakeway_core::{Error, Result, ResultExt, Rows, TableName, TableSpec, Transform};
-use lakeway_metastore::{FieldSchema, Table, default_table_location};
+use lakeway_metastore::{FieldSchema, Parameters, Table, default_table_location};
 use lakeway_storage::Location;
 
 use crate::catalog::Backend;
 use crate::columns::{Columns, HiveColumn};
 use crate::definition::Definition;
 use crate::format::{self, PARQUET};
-use crate::table::HiveTable;
-use crate::{spark, write};
+use crate::{spark, statistics, view, write};
 
 pub(crate) const COMMENT: &str = "comment";
+pub(crate) const EXTERNAL: &str = "EXTERNAL";
+pub(crate) const PURGE: &str = "external.table.purge";
+pub(crate) const TRANSLATED: &str = "TRANSLATED_TO_EXTERNAL";
+
+/// Parameters that say what kind of table it is, and so cannot simply be set.
+const DEFINING: [&str; 5] =
+    ["metadata_location", "presto_view", "storage_handler", "table_type", "transactional"];
 
 /// Whether a parameter is an engine's own bookkeeping, and not one of the user's properties.
 pub(crate) fn is_reserved(key: &str) -> bool {
     key.starts_with(spark::PREFIX)
-        || write::is_statistic(key)
-        || ["EXTERNAL", "transient_lastDdlTime", write::WRITE_ID]
+        || statistics::is_statistic(key)
+        || [EXTERNAL, TRANSLATED, "transient_lastDdlTime", write::WRITE_ID]
             .iter()
             .any(|reserved| reserved.eq_ignore_ascii_case(key))
+}
+
+pub(crate) fn check_settable(key: &str) -> Result<()> {
+    let is_defining = DEFINING.iter().any(|defining| defining.eq_ignore_ascii_case(key));
+    if is_reserved(key) || is_defining || key.starts_with(view::PREFIX) {
+        return Err(Error::invalid(format!("the property `{key}` is reserved")));
+    }
+    Ok(())
+}
+
+/// The properties and the comment of a new table or view.
+pub(crate) fn parameters(spec: &TableSpec) -> Result<Parameters> {
+    let mut parameters = spec.properties.clone();
+    // It is how one asks Hive 3 for a plain table.
+    parameters.retain(|key, value| key != "transactional" || !value.eq_ignore_ascii_case("false"));
+    parameters.keys().try_for_each(|key| check_settable(key))?;
+    parameters.extend(spec.comment.clone().map(|comment| (COMMENT.to_owned(), comment)));
+    Ok(parameters)
+}
+
+pub(crate) fn field_schema(column: &HiveColumn) -> FieldSchema {
+    FieldSchema {
+        name: column.spec.name.to_lowercase(),
+        type_name: column.hive_type(),
+        comment: column.spec.comment.clone(),
+    }
 }
 
 pub(crate) async fn create(
@@ -40,12 +72,11 @@ pub(crate) async fn create(
 
     let label = || format!("table `{name}`");
     let record = record(name, &spec, default_location).context(label)?;
-    let definition = Arc::new(Definition::new(record).context(label)?);
-    write::compression(&definition.record).context(label)?;
-    let table = HiveTable { backend: backend.clone(), definition };
+    let table = backend.table(record).context(label)?;
+    write::compression(&table.definition.record).context(label)?;
     // Files that are there already would become rows, and be deleted with a managed table.
     if rows.is_some() || spec.location.is_none() {
-        write::check_folder_is_empty(&table).await.context(label)?;
+        write::check_folder_is_free(&table).await.context(label)?;
     }
     match rows {
         Some(rows) => {
@@ -59,21 +90,12 @@ pub(crate) async fn create(
 fn record(name: &TableName, spec: &TableSpec, default_location: String) -> Result<Table> {
     let is_spark_table = is_spark_table(spec)?;
     let columns = columns(spec)?;
-    let field = |column: &HiveColumn| FieldSchema {
-        name: column.spec.name.to_lowercase(),
-        type_name: column.hive_type(),
-        comment: column.spec.comment.clone(),
-    };
     let mut table = Table::new(name);
     table.storage = format::parquet_storage();
-    table.storage.columns = columns.all[..columns.stored_count].iter().map(field).collect();
-    table.partition_keys = columns.keys().iter().map(field).collect();
+    table.storage.columns = columns.all[..columns.stored_count].iter().map(field_schema).collect();
+    table.partition_keys = columns.keys().iter().map(field_schema).collect();
 
-    if let Some(key) = spec.properties.keys().find(|key| is_reserved(key)) {
-        return Err(Error::invalid(format!("the property `{key}` is reserved")));
-    }
-    table.parameters = spec.properties.clone();
-    table.parameters.extend(spec.comment.clone().map(|comment| (COMMENT.to_owned(), comment)));
+    table.parameters = parameters(spec)?;
     spark::set_schema(&mut table.parameters, &columns.all, columns.keys().len())?;
 
     table.storage.location = Some(match &spec.location {
@@ -112,6 +134,9 @@ fn is_spark_table(spec: &TableSpec) -> Result<bool> {
 
 fn columns(spec: &TableSpec) -> Result<Columns> {
     spec.arrow_schema()?;
+    if !spec.write_order.is_empty() {
+        return Err(Error::unsupported("a Hive table has no write order; an Iceberg table can"));
+    }
     if let Some(field) = spec.partitioning.iter().find(|f| f.transform != Transform::Identity) {
         return Err(Error::unsupported(format!(
             "a Hive table cannot be partitioned by {field}; an Iceberg table can"
@@ -123,21 +148,29 @@ fn columns(spec: &TableSpec) -> Result<Columns> {
     if columns.stored_count == 0 {
         return Err(Error::invalid("it needs a column that does not partition it"));
     }
-    for (position, column) in columns.all.iter().enumerate() {
-        column.check_writable()?;
-        let name = &column.spec.name;
-        let refuse = |cause| Err(Error::unsupported(format!("column `{name}`: {cause}")));
-        if !column.spec.nullable {
-            return refuse("a Hive table cannot enforce NOT NULL; an Iceberg table can");
-        } else if name.is_empty() || name.contains(',') {
-            return refuse("Hive takes no name that is empty or has a comma; rename it");
-        } else if column.hive_type().contains('`') {
-            return refuse("Hive takes only letters, digits and underscores in a field's name");
-        } else if position >= columns.stored_count && column.field().data_type().is_nested() {
-            return refuse("a nested type cannot partition a table");
-        }
+    columns.all.iter().try_for_each(check_new_column)?;
+    if let Some(key) = columns.keys().iter().find(|key| key.field().data_type().is_nested()) {
+        let name = &key.spec.name;
+        return Err(Error::unsupported(format!(
+            "column `{name}`: a nested type cannot partition a table"
+        )));
     }
     Ok(columns)
+}
+
+pub(crate) fn check_new_column(column: &HiveColumn) -> Result<()> {
+    column.check_writable()?;
+    let name = &column.spec.name;
+    let refuse = |cause| Err(Error::unsupported(format!("column `{name}`: {cause}")));
+    if !column.spec.nullable {
+        refuse("a Hive table cannot enforce NOT NULL; an Iceberg table can")
+    } else if name.is_empty() || name.contains(',') {
+        refuse("Hive takes no name that is empty or has a comma; rename it")
+    } else if column.hive_type().contains('`') {
+        refuse("Hive takes only letters, digits and underscores in a field's name")
+    } else {
+        Ok(())
+    }
 }
 
 /// `rows` come in the order of the spec, but the table has its partition columns last.

@@ -1,5 +1,5 @@
-//! Hive tables in DataFusion: the Parquet tables of a Hive metastore, Spark's own included, to
-//! query, append to, create and drop. A table that cannot be read correctly is refused by name.
+//! Hive tables in DataFusion: the tables and views of a Hive metastore, Spark's own included, to
+//! query, write and alter. A table that cannot be read correctly is refused by name.
 //!
 //! ```
 //! use datafusion::prelude::SessionContext;
@@ -23,16 +23,22 @@
 //! # }
 //! ```
 
+mod alter;
 mod catalog;
 mod columns;
 mod create;
 mod definition;
 mod describe;
+mod drop;
 mod format;
 mod partition;
+mod replace;
 mod scan;
+mod selection;
 mod spark;
+mod statistics;
 mod table;
+mod view;
 mod write;
 
 pub use catalog::{HiveCatalog, HiveFactory};

@@ -10,6 +10,9 @@ use crate::{Database, Parameters, Partition, Table, check_name};
 /// The parameter in which a metastore notes the time of the last change, if it is absent.
 pub(crate) const LAST_DDL_TIME: &str = "transient_lastDdlTime";
 
+/// The parameter that overrides a database's description, which Hive 2.3 cannot change.
+pub(crate) const COMMENT: &str = "comment";
+
 /// Databases, tables, partitions and locks.
 ///
 /// Database and table names match without case, and come back in lower case, as column names do.
@@ -29,7 +32,8 @@ pub trait Metastore: Debug + Send + Sync {
     /// Creates a database. Without a location, it gets one in the metastore's own warehouse.
     async fn create_database(&self, database: Database) -> Result<()>;
 
-    /// Replaces a database's parameters.
+    /// Replaces a database's parameters. `comment` also becomes its description, on a server that
+    /// lets that change.
     async fn alter_database(&self, name: &str, parameters: Parameters) -> Result<()>;
 
     /// Drops a database; `Invalid` if it has tables or is `default`. Its folder is left alone.
@@ -63,11 +67,6 @@ pub trait Metastore: Debug + Send + Sync {
 
     /// Drops a table and its partitions. With `delete_data`, a managed table's folders go too.
     async fn drop_table(&self, name: &TableName, delete_data: bool) -> Result<()>;
-
-    /// Like [`drop_table`](Self::drop_table) with `delete_data`, but past the trash, if there is one.
-    async fn purge_table(&self, name: &TableName) -> Result<()> {
-        self.drop_table(name, true).await
-    }
 
     /// The names of a table's partitions, in order, as [`partition_name`](crate::partition_name)
     /// spells them.

@@ -3,13 +3,15 @@
 use lakeway_core::{Result, SchemaChange, SchemaSpec};
 use lakeway_storage::Location;
 
+use crate::metastore::COMMENT;
 use crate::{Database, Metastore, default_database_location};
 
 /// Describes a database.
 pub async fn describe_schema(metastore: &dyn Metastore, schema: &str) -> Result<SchemaSpec> {
-    let database = metastore.get_database(schema).await?;
+    let mut database = metastore.get_database(schema).await?;
+    let comment = database.parameters.remove(COMMENT).or(database.description);
     Ok(SchemaSpec {
-        comment: database.description.filter(|comment| !comment.is_empty()),
+        comment: comment.filter(|comment| !comment.is_empty()),
         location: database.location,
         properties: database.parameters,
     })
@@ -46,7 +48,12 @@ pub async fn alter_schema(
     let mut parameters = metastore.get_database(schema).await?.parameters;
     match change {
         SchemaChange::SetProperties(properties) => parameters.extend(properties),
-        SchemaChange::RemoveProperties(keys) => parameters.retain(|key, _| !keys.contains(key)),
+        SchemaChange::RemoveProperties(keys) => {
+            parameters.retain(|key, _| !keys.contains(key));
+            if keys.iter().any(|key| key == COMMENT) {
+                parameters.insert(COMMENT.into(), String::new());
+            }
+        }
     }
     metastore.alter_database(schema, parameters).await
 }

@@ -22,7 +22,7 @@ const CONCURRENT_LISTINGS: usize = 32;
 type Listed = (Vec<String>, Vec<FileInfo>);
 
 /// The files of the partitions that `filters` leave, listed afresh.
-pub(super) async fn select(
+pub(crate) async fn select(
     table: &HiveTable,
     session: &dyn Session,
     filters: &[Expr],
@@ -98,7 +98,7 @@ async fn discover(table: &HiveTable) -> Result<Vec<Listed>> {
     Ok(partitions.into_iter().collect())
 }
 
-async fn list_folder(table: &HiveTable, folder: &Location) -> Result<Vec<FileInfo>> {
+pub(crate) async fn list_folder(table: &HiveTable, folder: &Location) -> Result<Vec<FileInfo>> {
     let reads_subfolders = spark::reads_subfolders(&table.definition.record);
     let files = visible_files(table, folder).await?.into_iter();
     let files = files.filter(|(path, _)| reads_subfolders || !path.contains('/'));

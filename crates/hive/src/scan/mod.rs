@@ -1,6 +1,6 @@
 //! Planning a scan: prune partitions, list their files, and size them up from their footers.
 
-mod files;
+pub(crate) mod files;
 mod prune;
 
 use std::sync::Arc;
@@ -29,7 +29,8 @@ pub(crate) async fn plan(
     }
     let (schema, storage) = (Arc::clone(&definition.schema), Arc::clone(&table.backend.storage));
     let matches: Vec<_> = schema.fields().iter().map(|field| FieldMatch::by_name(field)).collect();
-    let files = files::select(table, session, filters).await?;
+    let files =
+        crate::write::committed_files(table, || files::select(table, session, filters)).await?;
     // The figures in the metastore go stale whenever a file is added by hand, so they are not used.
     let statistics = footer_statistics(&storage, &schema, &matches, &files, projection).await?;
     let table = definition.name.to_string();

@@ -1,25 +1,65 @@
 //! Writing rows. In a Hive table every visible file is data, so files are written to a hidden
 //! folder, and only moved into the table once all of them are complete.
 
-mod append;
+mod insert;
+mod journal;
 mod new_table;
+mod plan;
 mod publish;
 mod staging;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use backon::ConstantBuilder;
 use datafusion::parquet::basic::Compression;
 use datafusion::parquet::file::properties::WriterProperties;
-use lakeway_core::{Error, Result};
+use lakeway_core::{Error, ErrorKind, Result};
 use lakeway_formats::{Commit, Layout, Write, parse_compression};
-use lakeway_metastore::{StorageDescriptor, Table};
+use lakeway_metastore::{Partition, StorageDescriptor, Table};
+use lakeway_storage::{Location, Storage};
 
-pub(crate) use self::append::{append, is_statistic};
-pub(crate) use self::new_table::{WRITE_ID, check_absent, check_folder_is_empty, create_with_rows};
+pub(crate) use self::insert::{insert, truncate};
+pub(crate) use self::journal::committed_files;
+pub(crate) use self::new_table::{WRITE_ID, check_absent, check_folder_is_free, create_with_rows};
+use self::publish::Publication;
 use self::staging::Staging;
 use crate::columns::HiveColumn;
 use crate::definition::Definition;
+use crate::format::is_true;
 use crate::spark;
+use crate::table::HiveTable;
+
+pub(crate) const CONCURRENT_FOLDERS: usize = 32;
+
+/// For metastore calls that are harmless to repeat.
+pub(crate) const RETRIES: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_millis(100)).with_jitter().with_max_times(3);
+
+/// Whether another try could succeed. Hive reports a collision of two writers as any of these.
+pub(crate) fn may_pass(error: &Error) -> bool {
+    use ErrorKind::{AlreadyExists, Failed, Invalid, Unreachable};
+    matches!(error.kind(), AlreadyExists | Failed | Invalid | Unreachable)
+}
+
+/// Undoes or finishes a write that was cut short. The caller holds the table's lock.
+pub(crate) async fn recover(table: &HiveTable) -> Result<()> {
+    Publication::recover(table).await
+}
+
+pub(crate) fn skips_trash(table: &Table) -> bool {
+    is_true(table.parameter("auto.purge")) || is_true(table.parameter("skip.trash"))
+}
+
+/// Removes a folder that has only markers and checksums, if it can.
+async fn remove_bare_folder(storage: &Storage, folder: &Location) {
+    let Ok(files) = storage.list(folder).await else { return };
+    if files.iter().all(|file| file.size == 0 || file.location.name().ends_with(".crc"))
+        && let Err(error) = storage.delete_folder(folder).await
+    {
+        tracing::debug!(%error, "an empty folder was left behind");
+    }
+}
 
 const TARGET_FILE_SIZE: u64 = 256 << 20;
 
@@ -56,11 +96,36 @@ fn check_writable(definition: &Definition) -> Result<()> {
             "its partitions are not in the metastore; run MSCK REPAIR TABLE in Spark to write to it",
         ));
     }
-    if crate::format::is_true(record.parameter("immutable")) {
+    if is_true(record.parameter("immutable")) {
         return Err(Error::invalid("it is marked `immutable`"));
     }
     check_layout(&record.storage)?;
     definition.columns.all.iter().try_for_each(HiveColumn::check_writable)
+}
+
+/// Refuses a partition whose readers would misread files that are written for the table.
+fn check_partition(definition: &Definition, partition: &Partition) -> Result<()> {
+    let (table, own) = (&definition.record.storage, &partition.storage);
+    check_layout(own)?;
+    // Spark reads its own tables without a look at their partitions' formats.
+    if spark::provider(&definition.record).is_some() {
+        return Ok(());
+    }
+    let options = |storage: &StorageDescriptor| {
+        let mut options = storage.serde.parameters.clone();
+        options
+            .retain(|key, value| key != "path" && (key != "serialization.format" || value != "1"));
+        options
+    };
+    let same_format = (&own.input_format, &own.serde.library, options(own))
+        == (&table.input_format, &table.serde.library, options(table));
+    let same_columns = own.columns.len() <= table.columns.len()
+        && (own.columns.iter().zip(&table.columns))
+            .all(|(own, its)| own.name == its.name && own.type_name == its.type_name);
+    if same_format && same_columns {
+        return Ok(());
+    }
+    Err(Error::unsupported("its format or columns are not the table's; drop it, then write it"))
 }
 
 /// Refuses a table or partition in which other engines find a row by the file that it is in.

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use lakeway_core::{Error, ErrorKind, Result, ResultExt, Rows, TableName, io};
 use lakeway_formats::{Commit, WrittenFile};
-use lakeway_metastore::{Metastore, Table};
-use lakeway_storage::{FileInfo, Location};
-use uuid::Uuid;
+use lakeway_metastore::{Metastore, Table, TableLock};
+use lakeway_storage::Location;
 
-use super::publish::{Publication, Staged};
+use super::journal::{JOURNAL, Journal};
+use super::plan::{Plan, staged};
+use super::publish::Publication;
 use super::staging::{STAGING_PREFIX, Staging};
 use crate::table::HiveTable;
 
@@ -24,18 +25,33 @@ pub(crate) async fn check_absent(metastore: &dyn Metastore, name: &TableName) ->
     }
 }
 
-pub(crate) async fn check_folder_is_empty(table: &HiveTable) -> Result<()> {
-    let folder = &table.definition.location;
-    let is_staged = |file: &FileInfo| {
-        file.location.relative_to(folder).is_some_and(|path| path.starts_with(STAGING_PREFIX))
-    };
-    let files = table.backend.storage.list(folder).await?;
-    if files.iter().all(|file| file.size == 0 || is_staged(file)) {
+/// Files that a killed `CREATE TABLE ... AS` has left are removed; any others are an error.
+pub(crate) async fn check_folder_is_free(table: &HiveTable) -> Result<()> {
+    if is_folder_empty(table).await? {
+        return Ok(());
+    }
+    table.backend.locked(&table.definition.name, claim_folder(table)).await
+}
+
+/// The caller holds the lock on the table's name.
+async fn claim_folder(table: &HiveTable) -> Result<()> {
+    check_absent(table.backend.metastore.as_ref(), &table.definition.name).await?;
+    Publication::recover(table).await?;
+    if is_folder_empty(table).await? {
         return Ok(());
     }
     Err(Error::invalid(format!(
-        "its folder {folder} already has files; remove them, or give another LOCATION"
+        "its folder {} already has files; remove them, or give another LOCATION",
+        table.definition.location
     )))
+}
+
+async fn is_folder_empty(table: &HiveTable) -> Result<bool> {
+    let folder = &table.definition.location;
+    Ok(table.backend.storage.list(folder).await?.iter().all(|file| {
+        let path = file.location.relative_to(folder).unwrap_or_default();
+        path.starts_with(STAGING_PREFIX) || (file.size == 0 && path != JOURNAL)
+    }))
 }
 
 pub(crate) async fn create_with_rows(table: HiveTable, rows: Rows) -> Result<u64> {
@@ -70,47 +86,59 @@ struct NewTable(Arc<Staging>);
 #[async_trait]
 impl Commit for NewTable {
     async fn commit(&self, files: Vec<WrittenFile>) -> Result<()> {
-        let table = &self.0.table;
-        let (name, metastore) = (&table.definition.name, table.backend.metastore.as_ref());
-        let publication = Publication::new(table, &Staged::new(files)?, &[])?;
-        // The query may have run for hours, and its files must not stray into another's table.
-        check_absent(metastore, name).await?;
-        check_folder_is_empty(table).await?;
+        let lock = self.0.take_lock().await?;
+        let outcome = publish(&self.0, &files, lock.as_ref()).await;
+        lock.release().await;
+        outcome
+    }
+}
 
-        let published = async {
-            publication.move_files().await?;
-            let stored = register(table).await?;
-            let completed = async {
-                check_not_moved(table, &stored)?;
-                publication.register_partitions().await
-            };
-            let Err(cause) = completed.await else { return Ok(()) };
-            Err(match metastore.drop_table(name, false).await {
-                Ok(()) => cause,
-                Err(error) => Error::commit_unknown(format!(
-                    "{cause}; the table may exist without its rows, as dropping it failed: {error}"
-                )),
-            })
+async fn publish(staging: &Staging, files: &[WrittenFile], lock: &dyn TableLock) -> Result<()> {
+    let table = &staging.table;
+    let (name, metastore) = (&table.definition.name, table.backend.metastore.as_ref());
+    // The query may have run for hours, and its files must not stray into another's table.
+    claim_folder(table).await?;
+    let plan = Plan::for_new_table(table, staged(files)?)?;
+    let publication = Publication::new(table, &staging.id, plan);
+
+    let published = async {
+        publication.move_files().await?;
+        lock.ensure_held().await?;
+        let stored = register(table, &staging.id).await?;
+        let completed = async {
+            check_not_moved(table, &stored)?;
+            publication.register_partitions().await
         };
-        match published.await {
-            Err(error) if error.kind() != ErrorKind::CommitUnknown => {
-                Err(publication.undo(error).await)
+        let Err(cause) = completed.await else { return Ok(()) };
+        Err(match metastore.drop_table(name, false).await {
+            Ok(()) => cause,
+            Err(error) => Error::commit_unknown(format!(
+                "{cause}; the table may lack its rows until MSCK REPAIR TABLE, as dropping it \
+                 failed: {error}"
+            )),
+        })
+    };
+    match published.await {
+        Err(error) if error.kind() == ErrorKind::CommitUnknown => Err(error),
+        Err(error) => Err(publication.undo(error).await),
+        Ok(()) => {
+            if let Err(error) = Journal::delete(table).await {
+                tracing::warn!(%error, "a finished write's journal was left behind");
             }
-            outcome => outcome,
+            Ok(())
         }
     }
 }
 
 /// Creates the table, and returns it as the metastore has stored it.
-async fn register(table: &HiveTable) -> Result<Table> {
+async fn register(table: &HiveTable, id: &str) -> Result<Table> {
     let metastore = &table.backend.metastore;
-    let id = Uuid::new_v4().to_string();
     let mut record = table.definition.record.clone();
-    record.parameters.insert(WRITE_ID.into(), id.clone());
+    record.parameters.insert(WRITE_ID.into(), id.to_owned());
 
     let created = metastore.create_table(record).await;
     match (created, metastore.get_table(&table.definition.name).await) {
-        (_, Ok(stored)) if stored.parameter(WRITE_ID) == Some(&id) => Ok(stored),
+        (_, Ok(stored)) if stored.parameter(WRITE_ID) == Some(id) => Ok(stored),
         (Err(error), _) if error.kind() != ErrorKind::Unreachable => Err(error),
         (_, Ok(_)) => Err(Error::already_exists("another writer has just created it")),
         (Err(error), Err(_)) | (Ok(()), Err(error)) => Err(Error::commit_unknown(format!(

@@ -8,6 +8,7 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use lakeway_core::{Error, Result, io};
 use lakeway_formats::Partitioner;
+use lakeway_metastore::TableLock;
 use lakeway_storage::{Location, Storage};
 use uuid::Uuid;
 
@@ -20,20 +21,26 @@ pub(super) const STAGING_PREFIX: &str = ".lakeway-staging-";
 #[derive(Debug)]
 pub(super) struct Staging {
     pub(super) table: HiveTable,
+    /// Of the write.
+    pub(super) id: String,
     folder: Location,
     is_used: AtomicBool,
 }
 
 impl Staging {
     pub(super) fn new(table: HiveTable) -> Result<Arc<Self>> {
-        let folder =
-            table.definition.location.join(&format!("{STAGING_PREFIX}{}", Uuid::new_v4()))?;
-        Ok(Arc::new(Self { table, folder, is_used: AtomicBool::new(false) }))
+        let id = Uuid::new_v4().to_string();
+        let folder = folder(&table, &id)?;
+        Ok(Arc::new(Self { table, id, folder, is_used: AtomicBool::new(false) }))
+    }
+
+    pub(super) async fn take_lock(&self) -> Result<Box<dyn TableLock>> {
+        self.table.backend.metastore.lock_table(&self.table.definition.name).await
     }
 
     pub(super) async fn clear(&self) {
         if self.is_used.swap(false, Ordering::Relaxed) {
-            delete(Arc::clone(&self.table.backend.storage), self.folder.clone()).await;
+            delete(&self.table.backend.storage, &self.folder).await;
         }
     }
 }
@@ -41,14 +48,18 @@ impl Staging {
 impl Drop for Staging {
     fn drop(&mut self) {
         if *self.is_used.get_mut() {
-            io::spawn_to_end(delete(Arc::clone(&self.table.backend.storage), self.folder.clone()))
-                .ok();
+            let (storage, folder) = (Arc::clone(&self.table.backend.storage), self.folder.clone());
+            io::spawn_to_end(async move { delete(&storage, &folder).await }).ok();
         }
     }
 }
 
-async fn delete(storage: Arc<Storage>, folder: Location) {
-    if let Err(error) = storage.delete_folder(&folder).await {
+pub(super) fn folder(table: &HiveTable, id: &str) -> Result<Location> {
+    table.definition.location.join(&format!("{STAGING_PREFIX}{id}"))
+}
+
+pub(super) async fn delete(storage: &Storage, folder: &Location) {
+    if let Err(error) = storage.delete_folder(folder).await {
         tracing::warn!(%error, "a staging folder was left behind");
     }
 }

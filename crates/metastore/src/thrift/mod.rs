@@ -21,7 +21,9 @@ use self::convert::each;
 use self::lock::ThriftLock;
 use crate::config::Settings;
 use crate::lock::lock_name;
-use crate::metastore::{LAST_DDL_TIME, database_exists, no_database, no_table, table_exists};
+use crate::metastore::{
+    COMMENT, LAST_DDL_TIME, database_exists, no_database, no_table, table_exists,
+};
 use crate::{Database, Metastore, Parameters, Partition, Table, TableLock, check_name};
 
 /// Hive's own `hive.metastore.batch.retrieve.max`.
@@ -107,6 +109,8 @@ impl Metastore for ThriftMetastore {
 
     async fn alter_database(&self, name: &str, parameters: Parameters) -> Result<()> {
         let mut stored = about_database(self.client.get_database(wire(name)).await, name)?;
+        stored.description =
+            parameters.get(COMMENT).cloned().map(Into::into).or(stored.description);
         stored.parameters = convert::wire_parameters(parameters);
         about_database(self.client.alter_database(wire(name), stored).await, name)
     }
@@ -193,17 +197,6 @@ impl Metastore for ThriftMetastore {
 
     async fn drop_table(&self, name: &TableName, delete_data: bool) -> Result<()> {
         let result = self.client.drop_table(wire(&name.schema), wire(&name.table), delete_data);
-        about_table(result.await, name)
-    }
-
-    async fn purge_table(&self, name: &TableName) -> Result<()> {
-        let properties = convert::wire_parameters([("ifPurge".into(), "TRUE".into())].into());
-        let result = self.client.drop_table_with_environment_context(
-            wire(&name.schema),
-            wire(&name.table),
-            true,
-            hms::EnvironmentContext { properties },
-        );
         about_table(result.await, name)
     }
 
