@@ -14,8 +14,8 @@ use lakeway_iceberg::IcebergCatalog;
 /// Looks for a table in an Iceberg catalog first, then in a delegate, which also has the schemas.
 #[derive(Debug, Clone)]
 pub struct HybridCatalog {
-    pub(crate) iceberg: IcebergCatalog,
-    pub(crate) delegate: Arc<dyn Catalog>,
+    iceberg: IcebergCatalog,
+    delegate: Arc<dyn Catalog>,
     iceberg_providers: Vec<String>,
 }
 
@@ -150,7 +150,12 @@ impl Catalog for HybridCatalog {
         procedure: Procedure,
         session: &SessionState,
     ) -> Result<RecordBatch> {
-        self.iceberg.call(name, procedure, session).await
+        match procedure {
+            Procedure::Migrate { .. } => {
+                self.iceberg.migrate(name, Arc::clone(&self.delegate), procedure).await
+            }
+            _ => self.iceberg.call(name, procedure, session).await,
+        }
     }
 
     async fn drop_table(&self, name: &TableName, purge: bool) -> Result<()> {

@@ -4,25 +4,28 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use iceberg::spec::{
-    FormatVersion, PartitionSpec, Schema, SortOrder, TableMetadata, TableMetadataBuilder,
-    Transform as IcebergTransform,
+    FormatVersion, NullOrder, PartitionSpec, Schema, SortDirection, SortOrder, TableMetadata,
+    TableMetadataBuilder, Transform as IcebergTransform, UnboundPartitionField,
 };
-use lakeway_core::{Column, Error, PartitionField, Result, ResultExt, TableSpec, Transform};
+use lakeway_core::{
+    Column, Error, PartitionField, Result, ResultExt, RowFormat, SortField, TableSpec, Transform,
+};
 use lakeway_storage::{Location, Storage};
 
 use crate::error::invalid;
-use crate::schema::{iceberg_field, spark_type_name};
+use crate::schema::{iceberg_field, locate, spark_type_name};
 use crate::state::TableState;
 use crate::transform::BoundTransform;
 
 const COMMENT: &str = "comment";
-const FORMAT_VERSION: &str = "format-version";
+pub(crate) const FORMAT_VERSION: &str = "format-version";
 
 /// A table to create, in Iceberg's terms.
 #[derive(Debug)]
 pub(crate) struct Definition {
     pub(crate) schema: Schema,
     pub(crate) spec: PartitionSpec,
+    pub(crate) order: SortOrder,
     pub(crate) version: FormatVersion,
     pub(crate) location: Option<Location>,
     pub(crate) properties: HashMap<String, String>,
@@ -33,8 +36,14 @@ impl Definition {
         let schema = schema(&table)?;
         let mut spec = PartitionSpec::builder(schema.clone());
         for field in &table.partitioning {
-            let (source, name, transform) = partition_field(&schema, field)?;
-            spec = spec.add_partition_field(source, name, transform).map_err(invalid)?;
+            spec =
+                spec.add_unbound_field(partition_field(&schema, field, None)?).map_err(invalid)?;
+        }
+        let order = sort_order(&schema, &table.write_order)?;
+        if table.row_format != RowFormat::default() {
+            return Err(Error::unsupported(
+                "ROW FORMAT and OPTIONS are for Hive tables; use TBLPROPERTIES",
+            ));
         }
         let mut properties: HashMap<_, _> = table.properties.into_iter().collect();
         properties.extend(table.comment.map(|comment| (COMMENT.to_owned(), comment)));
@@ -51,29 +60,29 @@ impl Definition {
                 ));
             }
         }
-        let version = match properties.remove(FORMAT_VERSION).as_deref().map(str::trim) {
-            Some("1") => FormatVersion::V1,
-            Some("2") | None => FormatVersion::V2,
-            Some("3") => FormatVersion::V3,
-            Some(other) => {
-                return Err(Error::invalid(format!(
-                    "`{FORMAT_VERSION}` is `{other}`; use 1, 2 or 3"
-                )));
-            }
-        };
+        let version = properties
+            .remove(FORMAT_VERSION)
+            .as_deref()
+            .map_or(Ok(FormatVersion::V2), format_version)?;
         let location = table.location.as_deref().map(Location::parse).transpose()?;
-        Ok(Self { schema, spec: spec.build().map_err(invalid)?, version, location, properties })
+        Ok(Self {
+            schema,
+            spec: spec.build().map_err(invalid)?,
+            order,
+            version,
+            location,
+            properties,
+        })
     }
 
     /// The table before its first commit, in its own location or else in `usual_location`.
     pub(crate) fn stage(self, usual_location: &str, storage: &Arc<Storage>) -> Result<TableState> {
         let location =
             self.location.map_or_else(|| Location::parse(usual_location), Ok)?.to_string();
-        let order = SortOrder::unsorted_order();
         let built = TableMetadataBuilder::new(
             self.schema,
             self.spec,
-            order,
+            self.order,
             location,
             self.version,
             self.properties,
@@ -96,12 +105,25 @@ fn schema(table: &TableSpec) -> Result<Schema> {
     Schema::builder().with_fields(fields).build().map_err(invalid)
 }
 
-/// The source column's exact name, the name that Spark would give the field, and its transform.
-fn partition_field(
+pub(crate) fn format_version(text: &str) -> Result<FormatVersion> {
+    match text.trim() {
+        "1" => Ok(FormatVersion::V1),
+        "2" => Ok(FormatVersion::V2),
+        "3" => Ok(FormatVersion::V3),
+        other => Err(Error::invalid(format!("`{FORMAT_VERSION}` is `{other}`; use 1, 2 or 3"))),
+    }
+}
+
+/// `field` in Iceberg's terms, under `name` or the one that Spark would give it.
+pub(crate) fn partition_field(
     schema: &Schema,
     field: &PartitionField,
-) -> Result<(String, String, IcebergTransform)> {
-    let source = schema.field_by_name_case_insensitive(&field.column);
+    name: Option<&str>,
+) -> Result<UnboundPartitionField> {
+    let source = schema
+        .field_by_name(&field.column)
+        .or(schema.field_by_name_case_insensitive(&field.column));
+    let source = source.filter(|source| locate(schema.as_struct().fields(), source.id).is_some());
     let source = source.ok_or_else(|| Error::invalid(format!("no column `{}`", field.column)))?;
     let (transform, suffix) = match field.transform {
         Transform::Identity => (IcebergTransform::Identity, ""),
@@ -112,10 +134,27 @@ fn partition_field(
         Transform::Bucket(count) => (IcebergTransform::Bucket(count), "_bucket"),
         Transform::Truncate(width) => (IcebergTransform::Truncate(width), "_trunc"),
     };
-    BoundTransform::new(transform, &source.field_type)
-        .context(|| format!("partition `{field}`"))?;
-    let name = schema.name_by_field_id(source.id).unwrap_or(&source.name);
-    Ok((name.to_owned(), format!("{name}{suffix}"), transform))
+    BoundTransform::new(transform, &source.field_type).context(|| format!("`{field}`"))?;
+    let usual =
+        || format!("{}{suffix}", schema.name_by_field_id(source.id).unwrap_or(&source.name));
+    let name = name.map_or_else(usual, str::to_owned);
+    Ok(UnboundPartitionField { source_id: source.id, field_id: None, name, transform })
+}
+
+pub(crate) fn sort_order(schema: &Schema, order: &[SortField]) -> Result<SortOrder> {
+    let field = |field: &SortField| {
+        let UnboundPartitionField { source_id, transform, .. } =
+            partition_field(schema, &field.term, None)?;
+        let direction =
+            if field.descending { SortDirection::Descending } else { SortDirection::Ascending };
+        let null_order = if field.nulls_first { NullOrder::First } else { NullOrder::Last };
+        Ok(iceberg::spec::SortField { source_id, transform, direction, null_order })
+    };
+    // 0 is the id of no order. A table gives any other its own.
+    Ok(SortOrder {
+        order_id: (!order.is_empty()).into(),
+        fields: order.iter().map(field).collect::<Result<_>>()?,
+    })
 }
 
 pub(crate) fn describe(metadata: &TableMetadata) -> TableSpec {
@@ -125,8 +164,8 @@ pub(crate) fn describe(metadata: &TableMetadata) -> TableSpec {
         comment: field.doc.clone(),
         ..Column::new(&field.name, spark_type_name(field))
     });
-    let partitioning = metadata.default_partition_spec().fields().iter().filter_map(|field| {
-        let transform = match field.transform {
+    let term = |source_id: i32, transform| {
+        let transform = match transform {
             IcebergTransform::Identity => Transform::Identity,
             IcebergTransform::Year => Transform::Year,
             IcebergTransform::Month => Transform::Month,
@@ -136,10 +175,21 @@ pub(crate) fn describe(metadata: &TableMetadata) -> TableSpec {
             IcebergTransform::Truncate(width) => Transform::Truncate(width),
             IcebergTransform::Void | IcebergTransform::Unknown => return None,
         };
-        Some(PartitionField { column: schema.name_by_field_id(field.source_id)?.into(), transform })
+        Some(PartitionField { column: schema.name_by_field_id(source_id)?.into(), transform })
+    };
+    let spec = metadata.default_partition_spec();
+    let partitioning =
+        spec.fields().iter().filter_map(|field| term(field.source_id, field.transform));
+    let write_order = metadata.default_sort_order().fields.iter().filter_map(|field| {
+        Some(SortField {
+            term: term(field.source_id, field.transform)?,
+            descending: field.direction == SortDirection::Descending,
+            nulls_first: field.null_order == NullOrder::First,
+        })
     });
     let mut spec = TableSpec {
         partitioning: partitioning.collect(),
+        write_order: write_order.collect(),
         provider: Some("iceberg".into()),
         location: Some(metadata.location().into()),
         properties: metadata.properties().clone().into_iter().collect(),

@@ -22,14 +22,19 @@
 //! # }
 //! ```
 
+mod alter;
 mod backend;
 mod catalog;
 mod commit;
 mod definition;
+mod deletes;
+mod edit;
 mod error;
+mod inspect;
 mod lifecycle;
 mod manifest;
-mod purge;
+mod procedure;
+mod reachable;
 mod scan;
 mod schema;
 mod state;

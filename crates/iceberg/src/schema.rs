@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use arrow::array::{ArrayRef, AsArray};
+use arrow::compute::{is_null, nullif};
 use arrow::datatypes::{DataType, Field, Schema as ArrowSchema, TimeUnit};
 use datafusion::parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use iceberg::spec::{
@@ -16,6 +18,8 @@ use lakeway_formats::{FieldMatch, with_view_types};
 use crate::error::corrupt;
 use crate::state::TableState;
 use crate::values::default_value;
+
+pub(crate) const NAME_MAPPING: &str = "schema.name-mapping.default";
 
 /// Whether Arrow fields carry their Iceberg ids. Those of files do. Those of queries must not, or
 /// they would follow the rows into other tables.
@@ -152,9 +156,30 @@ pub(crate) fn field_matches(state: &TableState, schema: &Schema) -> Result<Vec<F
         })
     }
     let mut names = HashMap::new();
-    if let Some(json) = state.text("schema.name-mapping.default") {
+    if let Some(json) = state.text(NAME_MAPPING) {
         let mapping: NameMapping = json.parse().map_err(corrupt)?;
         mapping.fields().iter().for_each(|field| collect(field, &mut names));
     }
     schema.as_struct().fields().iter().map(|field| matcher(field, &names)).collect()
+}
+
+/// A field's position among `fields` and then in each struct on the way to it, and its type.
+pub(crate) fn locate(fields: &[NestedFieldRef], id: i32) -> Option<(Vec<usize>, &Type)> {
+    fields.iter().enumerate().find_map(|(position, field)| {
+        let (mut path, source) = match &*field.field_type {
+            source if field.id == id => (Vec::new(), source),
+            Type::Struct(inner) => locate(inner.fields(), id)?,
+            _ => return None,
+        };
+        path.insert(0, position);
+        Some((path, source))
+    })
+}
+
+/// The values at `path` inside a column of structs.
+pub(crate) fn field_at(column: &ArrayRef, path: &[usize]) -> Result<ArrayRef> {
+    // The fields of a NULL struct hold anything.
+    path.iter().try_fold(Arc::clone(column), |values, &position| {
+        Ok(nullif(values.as_struct().column(position), &is_null(&values)?)?)
+    })
 }

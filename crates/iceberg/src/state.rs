@@ -10,12 +10,14 @@ use datafusion::datasource::file_format::file_compression_type::FileCompressionT
 use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::TableUpdate;
 use iceberg::spec::{
-    FormatVersion, MAIN_BRANCH, SnapshotReference, SnapshotRetention, TableMetadata,
+    FormatVersion, MAIN_BRANCH, NestedFieldRef, PartitionSpecRef, SchemaRef, Snapshot,
+    SnapshotReference, SnapshotRetention, TableMetadata,
 };
 use lakeway_core::{Error, Result, ResultExt, io};
 use lakeway_formats::FileCache;
 use lakeway_storage::{FileInfo, Location, Storage, Uncommitted};
 use serde::Deserialize;
+use serde_json::Value;
 use uuid::Uuid;
 use uuid::fmt::Hyphenated;
 
@@ -143,6 +145,38 @@ impl TableState {
         Ok(location.to_string())
     }
 
+    pub(crate) fn spec(&self, spec_id: i32) -> Result<&PartitionSpecRef> {
+        let missing = || Error::corrupt(format!("it has no partition spec {spec_id}"));
+        self.metadata.partition_spec_by_id(spec_id).ok_or_else(missing)
+    }
+
+    /// A field, and the current schema if that has it, or else the last one that did.
+    pub(crate) fn schema_with(&self, field_id: i32) -> Option<(&SchemaRef, &NestedFieldRef)> {
+        let current = self.metadata.current_schema_id();
+        let schemas = self.metadata.schemas_iter();
+        let found = schemas.filter_map(|schema| Some((schema, schema.field_by_id(field_id)?)));
+        found.max_by_key(|(schema, _)| (schema.schema_id() == current, schema.schema_id()))
+    }
+
+    /// The snapshot that a branch or a tag names.
+    pub(crate) fn head(&self, name: &str) -> Option<&Snapshot> {
+        self.snapshot(self.refs.get(name)?.snapshot_id)
+    }
+
+    pub(crate) fn snapshot(&self, id: i64) -> Option<&Snapshot> {
+        self.metadata.snapshot_by_id(id).map(Arc::as_ref)
+    }
+
+    /// `snapshot`, then its parent, and so on as far as they are kept.
+    pub(crate) fn ancestors<'a>(
+        &'a self,
+        snapshot: Option<&'a Snapshot>,
+    ) -> impl Iterator<Item = &'a Snapshot> {
+        let line =
+            std::iter::successors(snapshot, |child| self.snapshot(child.parent_snapshot_id()?));
+        line.take(self.metadata.snapshots().len())
+    }
+
     pub(crate) fn data_folder(&self) -> Result<Location> {
         self.folder(&["write.data.path", "write.folder-storage.path"], "data")
     }
@@ -193,7 +227,8 @@ fn parse(bytes: &[u8]) -> Result<Parsed> {
     };
     let unreadable =
         |error| Error::corrupt(format!("not Iceberg metadata that can be read: {error}"));
-    let metadata: TableMetadata = serde_json::from_slice(json).map_err(unreadable)?;
+    let metadata: TableMetadata = serde_json::from_slice(json)
+        .map_err(|error| unknown_feature(json).unwrap_or_else(|| unreadable(error)))?;
     let mut refs =
         serde_json::from_slice::<OnlyRefs>(json).map_err(unreadable)?.refs.unwrap_or_default();
     if let Some(current) = metadata.current_snapshot_id() {
@@ -201,6 +236,29 @@ fn parse(bytes: &[u8]) -> Result<Parsed> {
         refs.entry(MAIN_BRANCH.to_owned()).or_insert_with(main);
     }
     Ok(Parsed { metadata: Arc::new(metadata), refs: Arc::new(refs), json_length: json.len() })
+}
+
+/// Names the feature that keeps metadata from being parsed, if it is one of those known.
+fn unknown_feature(json: &[u8]) -> Option<Error> {
+    fn find(value: &Value) -> Option<String> {
+        let Value::Object(fields) = value else { return value.as_array()?.iter().find_map(find) };
+        let types = ["type", "element", "key", "value"].map(|key| fields.get(key)?.as_str());
+        let is_new = |name: &&str| {
+            ["geometry", "geography", "unknown"].iter().any(|new| name.starts_with(new))
+        };
+        match types.into_iter().flatten().find(is_new) {
+            Some(name) => Some(format!("the type `{name}`")),
+            None if fields.contains_key("source-ids") => {
+                Some("a transform of several columns".into())
+            }
+            None => fields.values().find_map(find),
+        }
+    }
+    let metadata: Value = serde_json::from_slice(json).ok()?;
+    let version = metadata["format-version"].as_u64().filter(|version| *version > 3);
+    let feature =
+        version.map(|version| format!("format version {version}")).or_else(|| find(&metadata))?;
+    Some(Error::unsupported(format!("{feature} is not supported")))
 }
 
 #[derive(Deserialize)]

@@ -96,24 +96,24 @@ fn scalar(literal: &PrimitiveLiteral, primitive: &PrimitiveType) -> Result<Scala
     Ok(ScalarValue::try_from_array(&decode([Some(&*bytes)].into_iter(), primitive)?, 0)?)
 }
 
-/// A partition value as Iceberg's literal; `None` for NULL.
-pub(crate) fn literal(value: &ScalarValue) -> Result<Option<Literal>> {
+/// A value in Iceberg's single-value serialization; `None` for NULL.
+pub(crate) fn encode(value: &ScalarValue) -> Option<Vec<u8>> {
     use ScalarValue::*;
-    Ok(Some(match value {
-        value if value.is_null() => return Ok(None),
-        Boolean(Some(value)) => Literal::bool(*value),
-        Int32(Some(value)) | Date32(Some(value)) => Literal::int(*value),
+    Some(match value {
+        Boolean(Some(value)) => vec![u8::from(*value)],
+        Int32(Some(value)) | Date32(Some(value)) => value.to_le_bytes().into(),
         Int64(Some(value))
         | Time64Microsecond(Some(value))
         | TimestampMicrosecond(Some(value), _)
-        | TimestampNanosecond(Some(value), _) => Literal::long(*value),
-        Float32(Some(value)) => Literal::float(*value),
-        Float64(Some(value)) => Literal::double(*value),
-        Decimal128(Some(value), ..) => Literal::decimal(*value),
-        Utf8(Some(value)) => Literal::string(value),
-        Binary(Some(value)) | FixedSizeBinary(_, Some(value)) => Literal::binary(value.clone()),
-        other => {
-            return Err(Error::unsupported(format!("cannot partition by {}", other.data_type())));
+        | TimestampNanosecond(Some(value), _) => value.to_le_bytes().into(),
+        Float32(Some(value)) => value.to_le_bytes().into(),
+        Float64(Some(value)) => value.to_le_bytes().into(),
+        Decimal128(Some(value), ..) => {
+            let sign_bits = value.leading_zeros().max(value.leading_ones());
+            value.to_be_bytes()[(sign_bits as usize - 1) / 8..].into()
         }
-    }))
+        Utf8(Some(value)) => value.as_bytes().into(),
+        Binary(Some(value)) | FixedSizeBinary(_, Some(value)) => value.clone(),
+        _ => return None,
+    })
 }

@@ -1,6 +1,10 @@
 //! The one commit loop: load the table, work out the updates, and try to make them current.
 
+mod checks;
+mod merge;
+mod removal;
 mod snapshot;
+mod summary;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,10 +12,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use iceberg::TableUpdate;
+use iceberg::spec::MAIN_BRANCH;
 use lakeway_core::{Error, ErrorKind, Result, TableName};
-use lakeway_storage::Uncommitted;
+use lakeway_storage::{Location, Uncommitted};
 
-pub(crate) use self::snapshot::append;
+pub(crate) use self::checks::Checks;
+pub(crate) use self::merge::pack;
+pub(crate) use self::removal::Removal;
+pub(crate) use self::snapshot::{NewSnapshot, Target, now_ms};
 use crate::backend::Backend;
 use crate::state::TableState;
 
@@ -28,6 +36,14 @@ pub(crate) trait Change: Send + Sync {
     async fn updates(&self, base: &TableState, attempt: &Uncommitted) -> Result<Vec<TableUpdate>>;
 }
 
+/// A change that needs no file of its own.
+#[async_trait]
+impl<F: Fn(&TableState) -> Result<Vec<TableUpdate>> + Send + Sync> Change for F {
+    async fn updates(&self, base: &TableState, _: &Uncommitted) -> Result<Vec<TableUpdate>> {
+        self(base)
+    }
+}
+
 /// Commits to one table.
 #[derive(Debug, Clone)]
 pub(crate) struct Committer {
@@ -36,7 +52,13 @@ pub(crate) struct Committer {
 }
 
 impl Committer {
+    /// The main branch of the table in `state`.
+    pub(crate) fn main(&self, state: TableState) -> Target {
+        Target { committer: self.clone(), state, branch: MAIN_BRANCH.into() }
+    }
+
     /// Makes `change` to the table that `seen` was loaded from, or creates the table that it stages.
+    #[tracing::instrument(level = "debug", skip_all, fields(table = %self.name))]
     pub(crate) async fn commit(
         &self,
         seen: &TableState,
@@ -60,8 +82,16 @@ impl Committer {
                 return Ok(base);
             }
             match attempt.settle(self.backend.commit(&self.name, &base, updates)).await {
+                Ok(next) => {
+                    metrics::counter!("lakeway_commits", "format" => "iceberg").increment(1);
+                    delete_old_metadata(&base, &next).await;
+                    return Ok(next);
+                }
                 Err(error) if error.kind() == ErrorKind::Conflict => match waits.next() {
-                    Some(wait) => tokio::time::sleep(wait).await,
+                    Some(wait) => {
+                        metrics::counter!("lakeway_commit_retries").increment(1);
+                        tokio::time::sleep(wait).await;
+                    }
                     None => return Err(error.context("gave up after many tries")),
                 },
                 outcome => return outcome,
@@ -78,5 +108,19 @@ impl Committer {
             return Err(Error::conflict("it was dropped and made again in the meantime"));
         }
         Ok(current)
+    }
+}
+
+/// Deletes the metadata files that a commit pushed out of the log, if the table asks for that.
+async fn delete_old_metadata(base: &TableState, next: &TableState) {
+    if next.property("write.metadata.delete-after-commit.enabled").ok().flatten() == Some(true) {
+        let kept = next.metadata.metadata_log();
+        let old = base.metadata.metadata_log().iter().map(|log| &log.metadata_file);
+        let old = old.filter(|file| kept.iter().all(|log| log.metadata_file != **file));
+        if let Err(error) =
+            next.storage.delete(old.filter_map(|file| Location::parse(file).ok()).collect()).await
+        {
+            tracing::warn!(%error, "an old metadata file was left behind");
+        }
     }
 }

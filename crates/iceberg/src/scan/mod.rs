@@ -1,178 +1,109 @@
 //! Planning a scan: from a snapshot and filters to the files that can hold matching rows.
 
+mod files;
 mod metrics;
 mod partitions;
+mod prune;
 mod statistics;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
-use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::Expr;
-use datafusion::physical_expr::conjunction_opt;
-use datafusion::physical_optimizer::pruning::{
-    PruningPredicate, PruningPredicateBuilder, PruningStatistics,
-};
-use futures::{StreamExt, TryStreamExt, stream};
-use iceberg::spec::{ManifestContentType, ManifestFile, Schema, Snapshot};
-use lakeway_core::{Error, Result};
-use lakeway_formats::{Scan, ScanFile};
-use lakeway_storage::Location;
+use iceberg::spec::{ManifestContentType, ManifestFile, SchemaRef as IcebergSchema, Snapshot};
+use lakeway_core::Result;
 
-use self::metrics::FileMetrics;
-use self::partitions::{PartitionColumns, PartitionRanges};
-use crate::manifest::{CONCURRENT_READS, Manifest, has_live_files, manifest_list};
-use crate::schema::field_matches;
-use crate::state::{TableState, immutable};
-
-/// A longer `IN` list is too slow to test against every file's bounds.
-const MAX_IN_LIST: usize = 200;
+pub(crate) use self::files::{add_column, bare_session, read_files};
+pub(crate) use self::prune::{Condition, Pruner};
+use crate::deletes::DeleteIndex;
+use crate::manifest::{Detail, LiveFile, OpenManifest, concurrently, manifest_list};
+use crate::schema::{Ids, arrow_schema};
+use crate::state::TableState;
 
 /// A table's rows as of one snapshot, under one schema.
-pub(crate) struct TableScan<'a> {
+#[derive(Debug, Clone)]
+pub(crate) struct TableScan {
     pub(crate) name: String,
-    pub(crate) state: &'a TableState,
-    pub(crate) snapshot: Option<&'a Snapshot>,
-    pub(crate) schema: &'a Schema,
-    pub(crate) arrow_schema: &'a SchemaRef,
+    pub(crate) state: TableState,
+    pub(crate) snapshot_id: Option<i64>,
+    pub(crate) schema: IcebergSchema,
+    pub(crate) arrow_schema: SchemaRef,
 }
 
-/// The files of one manifest that are left after pruning.
-struct Selection {
-    manifest: Arc<Manifest>,
-    partitioning: Arc<PartitionColumns>,
-    rows: Vec<usize>,
+/// What is left of a snapshot after pruning.
+#[derive(Debug)]
+pub(crate) struct Selection {
+    /// Those of one manifest are together.
+    pub(crate) files: Vec<LiveFile>,
+    pub(crate) deletes: Arc<DeleteIndex>,
+    counts: Vec<(&'static str, usize)>,
 }
 
-impl TableScan<'_> {
-    pub(crate) async fn plan(
-        self,
-        session: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        filters: &[Expr],
-    ) -> Result<Scan> {
-        let pruner = Pruner::new(session, self.arrow_schema, filters)?;
-        let reads: Vec<_> = (self.manifests(&pruner).await?.into_iter())
-            .map(|(listed, partitioning)| self.select(listed, partitioning, &pruner))
-            .collect();
-        let selections: Vec<Selection> =
-            stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await?;
+impl TableScan {
+    /// The head of `branch`, under the current schema.
+    pub(crate) fn of_branch(name: String, state: TableState, branch: &str) -> Result<Self> {
+        let schema = Arc::clone(state.metadata.current_schema());
+        let snapshot_id = state.head(branch).map(Snapshot::snapshot_id);
+        Self::new(name, state, snapshot_id, schema)
+    }
 
-        let mut files = Vec::new();
-        for selection in &selections {
-            selection.add_files(&mut files)?;
-        }
-        let statistics = statistics::describe(&self, &selections, projection, &mut files)?;
-        Ok(Scan {
-            storage: Arc::clone(&self.state.storage),
-            schema: Arc::clone(self.arrow_schema),
-            matches: field_matches(self.state, self.schema)?,
-            table: self.name,
-            files,
-            statistics,
-            counts: Vec::new(),
+    pub(crate) fn new(
+        name: String,
+        state: TableState,
+        snapshot_id: Option<i64>,
+        schema: IcebergSchema,
+    ) -> Result<Self> {
+        let arrow_schema = Arc::new(arrow_schema(&schema, Ids::Omit)?);
+        Ok(Self { name, state, snapshot_id, schema, arrow_schema })
+    }
+
+    pub(crate) fn snapshot(&self) -> Option<&Snapshot> {
+        self.state.snapshot(self.snapshot_id?)
+    }
+
+    pub(crate) fn pruner(&self, session: &dyn Session, filters: &[Expr]) -> Result<Pruner> {
+        Pruner::new(session, &self.schema, &self.arrow_schema, filters)
+    }
+
+    /// The conjunction of `filters`, which holds everywhere if there are none.
+    pub(crate) fn condition(&self, session: &dyn Session, filters: &[Expr]) -> Result<Condition> {
+        let failures = filters.iter().flat_map(prune::failures);
+        Ok(Condition {
+            may_hold: self.pruner(session, filters)?,
+            may_fail: failures
+                .map(|failure| self.pruner(session, &[failure]))
+                .collect::<Result<_>>()?,
         })
     }
 
-    /// The manifests whose partitions can match.
-    async fn manifests(
-        &self,
-        pruner: &Pruner,
-    ) -> Result<Vec<(ManifestFile, Arc<PartitionColumns>)>> {
-        let Some(snapshot) = self.snapshot else { return Ok(Vec::new()) };
-        let list = manifest_list(self.state, snapshot).await?;
-        let mut by_spec: HashMap<i32, Vec<&ManifestFile>> = HashMap::new();
-        for listed in list.iter().filter(|listed| has_live_files(listed)) {
-            if listed.content == ManifestContentType::Deletes {
-                return Err(Error::unsupported("it has delete files, which cannot be applied yet"));
-            }
-            by_spec.entry(listed.partition_spec_id).or_default().push(listed);
-        }
-        let mut kept = Vec::new();
-        for (spec_id, manifests) in by_spec {
-            let partitioning = Arc::new(PartitionColumns::new(self.state, spec_id, self.schema)?);
-            let ranges = || PartitionRanges::of_manifests(&partitioning, &manifests);
-            for listed in pruner.keep(manifests.clone(), ranges)? {
-                kept.push((listed.clone(), Arc::clone(&partitioning)));
-            }
-        }
-        Ok(kept)
+    pub(crate) async fn select(&self, pruner: &Pruner) -> Result<Selection> {
+        let list = manifest_list(&self.state, self.snapshot()).await?;
+        let kept = pruner.manifests(&self.state, &list)?;
+        let reads = kept.iter().map(|listed| self.select_from(listed, pruner)).collect();
+        let (files, deletes): (Vec<_>, Vec<_>) = (concurrently(reads).await?.into_iter().flatten())
+            .partition(|file| file.manifest.listed.content == ManifestContentType::Data);
+
+        let data = list.iter().filter(|listed| listed.content == ManifestContentType::Data);
+        let listed_files: u32 =
+            data.flat_map(|m| [m.added_files_count, m.existing_files_count]).flatten().sum();
+        let counts = vec![
+            ("manifests_read", kept.len()),
+            ("manifests_skipped", list.len() - kept.len()),
+            ("files_planned", files.len()),
+            ("files_pruned", (listed_files as usize).saturating_sub(files.len())),
+            ("delete_files_planned", deletes.len()),
+        ];
+        let deletes = Arc::new(DeleteIndex::new(&self.state, &self.schema, deletes)?);
+        Ok(Selection { files, deletes, counts })
     }
 
-    async fn select(
-        &self,
-        listed: ManifestFile,
-        partitioning: Arc<PartitionColumns>,
-        pruner: &Pruner,
-    ) -> Result<Selection> {
-        let manifest = Manifest::read(&self.state.storage, &listed).await?;
-        let mut rows = (0..manifest.len()).collect();
-        if !partitioning.is_empty() {
-            rows = pruner.keep(rows, || PartitionRanges::of_files(&partitioning, &manifest))?;
-        }
-        let metrics = FileMetrics { manifest: &manifest, schema: self.schema, rows: &rows };
-        let rows = pruner.keep(rows.clone(), || Ok(metrics))?;
-        Ok(Selection { manifest, partitioning, rows })
-    }
-}
-
-impl Selection {
-    fn add_files(&self, files: &mut Vec<ScanFile>) -> Result<()> {
-        let manifest = &self.manifest;
-        let identities = self.partitioning.identities(manifest)?;
-        for &row in &self.rows {
-            let (path, format) = (manifest.paths.value(row), manifest.formats.value(row));
-            if !format.eq_ignore_ascii_case("parquet") {
-                return Err(Error::unsupported(format!(
-                    "{path}: {format} files cannot be read yet"
-                )));
-            }
-            let constants = (identities.iter())
-                .map(|(column, values)| Ok((*column, ScalarValue::try_from_array(values, row)?)));
-            files.push(ScanFile {
-                file: immutable(Location::parse(path)?, manifest.sizes.value(row).unsigned_abs()),
-                constants: constants.collect::<Result<_>>()?,
-                statistics: None,
-                deletes: None,
-                format: lakeway_formats::FileFormat::Parquet,
-            });
-        }
-        Ok(())
-    }
-}
-
-/// Decides from statistics what cannot match a scan's filters.
-struct Pruner(Option<Arc<PruningPredicate>>);
-
-impl Pruner {
-    fn new(session: &dyn Session, schema: &SchemaRef, filters: &[Expr]) -> Result<Self> {
-        let logical = DFSchema::try_from(Arc::clone(schema))?;
-        // A filter that cannot be planned on its own, as with a subquery, only prunes nothing.
-        let planned =
-            filters.iter().filter_map(|f| session.create_physical_expr(f.clone(), &logical).ok());
-        let builder = PruningPredicateBuilder::new()
-            .with_file_schema(Arc::clone(schema))
-            .with_max_in_list_size(MAX_IN_LIST);
-        Ok(Self(conjunction_opt(planned).and_then(|filter| builder.build(filter))))
-    }
-
-    /// Those of `items` that can match, by their `statistics`.
-    fn keep<T, S: PruningStatistics>(
-        &self,
-        items: Vec<T>,
-        statistics: impl FnOnce() -> Result<S>,
-    ) -> Result<Vec<T>> {
-        let Some(predicate) = self.0.as_ref().filter(|_| !items.is_empty()) else {
-            return Ok(items);
-        };
-        // A bound can fail where no row does, as in a cast that overflows.
-        let Ok(can_match) = predicate.prune(&statistics()?) else { return Ok(items) };
-        Ok(items
+    async fn select_from(&self, listed: &ManifestFile, pruner: &Pruner) -> Result<Vec<LiveFile>> {
+        let manifest = OpenManifest::open(&self.state, listed, Detail::Scan).await?;
+        Ok(pruner
+            .files(&self.state, &manifest)?
             .into_iter()
-            .zip(can_match)
-            .filter_map(|(item, keep)| keep.then_some(item))
+            .map(|row| manifest.file(row))
             .collect())
     }
 }

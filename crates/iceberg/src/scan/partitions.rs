@@ -8,9 +8,9 @@ use arrow::compute::{SortOptions, sort};
 use datafusion::common::{Column, ScalarValue};
 use datafusion::physical_optimizer::pruning::PruningStatistics;
 use iceberg::spec::{FieldSummary, ManifestFile, Schema, Transform};
-use lakeway_core::{Error, Result};
+use lakeway_core::Result;
 
-use crate::manifest::Manifest;
+use crate::manifest::OpenManifest;
 use crate::state::TableState;
 use crate::transform::BoundTransform;
 use crate::values::decode;
@@ -23,27 +23,19 @@ pub(super) struct PartitionColumns(Vec<PartitionColumn>);
 struct PartitionColumn {
     /// Among the spec's fields.
     position: usize,
-    /// The source column's position in the schema, and its name.
-    source: (usize, String),
+    source: String,
     transform: BoundTransform,
 }
 
 impl PartitionColumns {
     pub(super) fn new(state: &TableState, spec_id: i32, schema: &Schema) -> Result<Self> {
-        let spec = state.metadata.partition_spec_by_id(spec_id);
-        let spec = spec.ok_or_else(|| Error::corrupt(format!("no partition spec {spec_id}")))?;
         let mut columns = Vec::new();
-        for (position, field) in spec.fields().iter().enumerate() {
-            let mut sources = schema.as_struct().fields().iter().enumerate();
+        for (position, field) in state.spec(spec_id)?.fields().iter().enumerate() {
             if !matches!(field.transform, Transform::Void | Transform::Unknown)
-                && let Some((index, source)) = sources.find(|(_, f)| f.id == field.source_id)
+                && let Some(source) = schema.as_struct().field_by_id(field.source_id)
             {
                 let transform = BoundTransform::new(field.transform, &source.field_type)?;
-                columns.push(PartitionColumn {
-                    position,
-                    source: (index, source.name.clone()),
-                    transform,
-                });
+                columns.push(PartitionColumn { position, source: source.name.clone(), transform });
             }
         }
         Ok(Self(columns))
@@ -51,19 +43,6 @@ impl PartitionColumns {
 
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
-    }
-
-    /// The columns whose value is the partition's own, with each file's value. A file that came from
-    /// Hive does not hold them.
-    pub(super) fn identities(&self, manifest: &Manifest) -> Result<Vec<(usize, ArrayRef)>> {
-        let identities = self.0.iter().filter(|c| c.transform.transform == Transform::Identity);
-        identities.map(|column| Ok((column.source.0, column.values(manifest)?))).collect()
-    }
-}
-
-impl PartitionColumn {
-    fn values(&self, manifest: &Manifest) -> Result<ArrayRef> {
-        manifest.partition_values(self.position, &self.transform.result_type)
     }
 }
 
@@ -105,20 +84,19 @@ impl<'a> PartitionRanges<'a> {
         Ok(Self { ranges, row_counts: Int64Array::new_null(manifests.len()) })
     }
 
-    pub(super) fn of_files(columns: &'a PartitionColumns, manifest: &Manifest) -> Result<Self> {
+    pub(super) fn of_files(columns: &'a PartitionColumns, manifest: &OpenManifest) -> Self {
+        // Each file counts as one row, so that an empty one, or one of unknown length, is no different.
+        let row_counts = Int64Array::from_value(1, manifest.columns.len());
         let range = |column: &'a PartitionColumn| {
-            let values = column.values(manifest)?;
-            let counts = manifest.row_counts.values().iter().enumerate();
-            let null_counts =
-                counts.map(|(row, &n)| if values.is_null(row) { n } else { 0 }).collect();
-            Ok(Range { column, low: Arc::clone(&values), high: values, null_counts })
+            let values = Arc::clone(&manifest.partition[column.position]);
+            let null_counts = (0..values.len()).map(|row| i64::from(values.is_null(row))).collect();
+            Range { column, low: Arc::clone(&values), high: values, null_counts }
         };
-        let ranges = columns.0.iter().map(range).collect::<Result<_>>()?;
-        Ok(Self { ranges, row_counts: manifest.row_counts.clone() })
+        Self { ranges: columns.0.iter().map(range).collect(), row_counts }
     }
 
     fn of(&self, column: &Column) -> impl Iterator<Item = &Range<'a>> {
-        self.ranges.iter().filter(move |range| range.column.source.1 == column.name)
+        self.ranges.iter().filter(move |range| range.column.source == column.name)
     }
 }
 

@@ -11,50 +11,68 @@ use datafusion::functions_aggregate::min_max::{MaxAccumulator, MinAccumulator};
 use datafusion::logical_expr::Accumulator;
 use iceberg::spec::NestedField;
 use lakeway_core::Result;
-use lakeway_formats::ScanFile;
+use lakeway_formats::Scan;
 
 use super::metrics::FileMetrics;
 use super::{Selection, TableScan};
+use crate::manifest::LiveFile;
 
 /// Files times columns, above which files get no statistics of their own: those take much memory,
 /// and only save a dynamic filter the reading of a footer.
 const MAX_FILE_STATISTICS: usize = 200_000;
 
-/// The statistics of the whole scan. Also gives each of `files`, which are those of `selections` in
-/// order, its own.
-pub(super) fn describe(
-    scan: &TableScan<'_>,
-    selections: &[Selection],
-    projection: Option<&Vec<usize>>,
-    files: &mut [ScanFile],
-) -> Result<Statistics> {
-    let metrics: Vec<FileMetrics<'_>> = (selections.iter())
-        .filter(|selection| !selection.rows.is_empty())
-        .map(|s| FileMetrics { manifest: &s.manifest, schema: scan.schema, rows: &s.rows })
-        .collect();
-    let row_counts: Vec<i64> = metrics.iter().flat_map(|m| m.rows().values().to_vec()).collect();
-    // Some tools that import files record -1 for a count that they do not know.
-    let exact = |count: i64| usize::try_from(count).map_or(Precision::Absent, Precision::Exact);
-    let unknown = Statistics::new_unknown(scan.arrow_schema);
-    let mut whole = unknown.clone();
-    whole.num_rows = row_counts.iter().fold(Precision::Exact(0), |sum, &n| sum.add(&exact(n)));
-    let mut each = Vec::new();
-    if files.len() * unknown.column_statistics.len() <= MAX_FILE_STATISTICS {
-        each.extend(row_counts.iter().map(|&count| unknown.clone().with_num_rows(exact(count))));
-    }
-
-    for (position, field) in scan.schema.as_struct().fields().iter().enumerate() {
-        if field.field_type.is_primitive() && projection.is_none_or(|p| p.contains(&position)) {
-            let data_type = scan.arrow_schema.field(position).data_type();
-            let slots = each.iter_mut().map(|file| &mut file.column_statistics[position]);
-            whole.column_statistics[position] = describe_column(&metrics, field, data_type, slots)?;
+impl TableScan {
+    /// Gives `scan`, which is of `selection`'s files, its statistics, and each file its own.
+    pub(crate) fn describe(
+        &self,
+        scan: &mut Scan,
+        selection: &Selection,
+        projection: Option<&Vec<usize>>,
+    ) -> Result<()> {
+        let files = &selection.files;
+        let runs = files.chunk_by(|a, b| Arc::ptr_eq(&a.manifest, &b.manifest));
+        let runs: Vec<(_, Vec<_>)> =
+            runs.map(|run| (run[0].columns(), run.iter().map(|f| f.row).collect())).collect();
+        let metrics: Vec<_> = runs
+            .iter()
+            .map(|(manifest, rows)| FileMetrics { manifest, schema: &self.schema, rows })
+            .collect();
+        let stored_rows = |file: &LiveFile| {
+            usize::try_from(file.rows()).map_or(Precision::Absent, Precision::Exact)
+        };
+        let unknown = Statistics::new_unknown(&scan.schema);
+        let mut each = Vec::new();
+        if files.len() * unknown.column_statistics.len() <= MAX_FILE_STATISTICS {
+            each.extend(files.iter().map(|file| unknown.clone().with_num_rows(stored_rows(file))));
         }
+
+        let mut whole = unknown;
+        for (position, field) in self.schema.as_struct().fields().iter().enumerate() {
+            if field.field_type.is_primitive() && projection.is_none_or(|p| p.contains(&position)) {
+                let data_type = self.arrow_schema.field(position).data_type();
+                let slots = each.iter_mut().map(|file| &mut file.column_statistics[position]);
+                whole.column_statistics[position] =
+                    describe_column(&metrics, field, data_type, slots)?;
+            }
+        }
+        if scan.files.iter().any(|file| file.deletes.is_some()) {
+            whole = whole.to_inexact();
+        }
+        whole.num_rows = Precision::Exact(0);
+        for file in files {
+            let left =
+                selection.deletes.exact_rows(file)?.map(|rows| Precision::Exact(rows as usize));
+            whole.num_rows =
+                whole.num_rows.add(&left.unwrap_or_else(|| stored_rows(file).to_inexact()));
+        }
+        for (file, statistics) in scan.files.iter_mut().zip(each) {
+            file.statistics = Some(Arc::new(statistics));
+        }
+        whole.calculate_total_byte_size(&scan.schema);
+        scan.statistics = whole;
+        scan.counts.clone_from(&selection.counts);
+        Ok(())
     }
-    for (file, statistics) in files.iter_mut().zip(each) {
-        file.statistics = Some(Arc::new(statistics));
-    }
-    whole.calculate_total_byte_size(scan.arrow_schema);
-    Ok(whole)
 }
 
 /// A file's bounds are marked exact, since DataFusion prunes by no others. The table's are not,

@@ -2,16 +2,14 @@
 
 use std::collections::HashMap;
 
-use datafusion::parquet::file::metadata::ColumnChunkMetaData;
+use datafusion::parquet::basic::{ConvertedType, LogicalType, SortOrder, TimeUnit, Type};
+use datafusion::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use datafusion::parquet::file::statistics::Statistics;
-use iceberg::spec::{
-    DataContentType, DataFile, DataFileBuilder, DataFileFormat, Datum, PrimitiveLiteral,
-    PrimitiveType,
-};
+use datafusion::parquet::schema::types::ColumnDescriptor;
+use iceberg::spec::{Datum, PrimitiveLiteral, PrimitiveType};
 use lakeway_core::{Error, Result};
-use lakeway_formats::WrittenFile;
 
-use super::partitioner::partition_struct;
+use crate::manifest::ContentFile;
 use crate::state::TableState;
 
 const DEFAULT_MODE: &str = "write.metadata.metrics.default";
@@ -28,7 +26,7 @@ enum Mode {
 }
 
 #[derive(Debug)]
-pub(super) struct MetricsModes {
+pub(crate) struct MetricsModes {
     default: Mode,
     /// How many columns the default applies to; wide tables would have huge manifests.
     default_columns: usize,
@@ -36,7 +34,7 @@ pub(super) struct MetricsModes {
 }
 
 impl MetricsModes {
-    pub(super) fn new(state: &TableState) -> Result<Self> {
+    pub(crate) fn new(state: &TableState) -> Result<Self> {
         let mut by_field = HashMap::new();
         for (key, value) in state.metadata.properties() {
             let column = key.strip_prefix(COLUMN_MODE);
@@ -53,57 +51,74 @@ impl MetricsModes {
         Ok(Self { default, default_columns, by_field })
     }
 
-    /// The manifest's description of a file that was written for `state`.
-    pub(super) fn data_file(&self, state: &TableState, file: &WrittenFile) -> Result<DataFile> {
-        let footer = file.footer.as_ref().ok_or_else(|| Error::failed("a file has no footer"))?;
-        let groups = footer.row_groups();
-        let [mut sizes, mut values, mut nulls, mut nans] = <[HashMap<i32, u64>; 4]>::default();
-        let (mut lower, mut upper) = (HashMap::new(), HashMap::new());
-        for (leaf, column) in footer.file_metadata().schema_descr().columns().iter().enumerate() {
-            let id = column.self_type().get_basic_info().id();
+    /// Gives `file` the metrics in its footer, whose columns are the fields with these `ids`.
+    /// `nan_counts` is empty where they are not known.
+    pub(crate) fn measure(
+        &self,
+        state: &TableState,
+        footer: &ParquetMetaData,
+        ids: impl Iterator<Item = Option<i32>>,
+        nan_counts: &[u64],
+        file: &mut ContentFile,
+    ) {
+        let (groups, metrics) = (footer.row_groups(), &mut file.metrics);
+        let columns = footer.file_metadata().schema_descr().columns().iter();
+        for (leaf, (column, id)) in columns.zip(ids).enumerate() {
             let default = if leaf < self.default_columns { self.default } else { Mode::None };
-            let mode = self.by_field.get(&id).copied().unwrap_or(default);
-            if mode == Mode::None {
-                continue;
-            }
+            let mode =
+                id.map_or(Mode::None, |id| self.by_field.get(&id).copied().unwrap_or(default));
+            let Some(id) = id.filter(|_| mode != Mode::None) else { continue };
             let chunks: Vec<_> = groups.iter().map(|group| group.column(leaf)).collect();
-            sizes.insert(id, chunks.iter().map(|c| c.compressed_size().unsigned_abs()).sum());
+            metrics.column_sizes.push((id, chunks.iter().map(|c| c.compressed_size()).sum()));
             // Inside a list or a map, Parquet's counts are not those of the values.
             let field = state.metadata.current_schema().field_by_id(id);
             let primitive = field.and_then(|field| field.field_type.as_primitive_type());
             let Some(primitive) = primitive.filter(|_| column.max_rep_level() == 0) else {
                 continue;
             };
-            values.insert(id, file.rows);
-            let null_count: Option<u64> =
-                chunks.iter().map(|c| c.statistics()?.null_count_opt()).sum();
-            nulls.extend(null_count.map(|count| (id, count)));
+            metrics.value_counts.push((id, file.rows));
+            let nulls: Option<u64> = chunks.iter().map(|c| c.statistics()?.null_count_opt()).sum();
+            metrics.null_value_counts.extend(nulls.map(|count| (id, count.cast_signed())));
             if matches!(primitive, PrimitiveType::Float | PrimitiveType::Double) {
-                nans.insert(id, file.nan_counts[leaf]);
+                metrics
+                    .nan_value_counts
+                    .extend(nan_counts.get(leaf).map(|count| (id, count.cast_signed())));
             }
-            if let (Mode::Bounds(length), Some((low, high))) = (mode, bounds(&chunks, primitive)) {
-                lower.insert(id, round_down(low, length));
-                upper.extend(round_up(high, length).map(|bound| (id, bound)));
+            if let Mode::Bounds(length) = mode
+                && is_stored_plainly(column, primitive)
+                && let Some((low, high)) = bounds(&chunks, primitive)
+            {
+                let stored = |bound: Datum| Some((id, bound.to_bytes().ok()?.into_vec()));
+                metrics.lower_bounds.extend(stored(round_down(low, length)));
+                metrics.upper_bounds.extend(round_up(high, length).and_then(stored));
             }
         }
-        let offsets = groups.iter().map(|group| group.column(0).byte_range().0.cast_signed());
-        DataFileBuilder::default()
-            .content(DataContentType::Data)
-            .file_path(file.location.to_string())
-            .file_format(DataFileFormat::Parquet)
-            .partition_spec_id(state.metadata.default_partition_spec_id())
-            .partition(partition_struct(&file.partition)?)
-            .record_count(file.rows)
-            .file_size_in_bytes(file.size)
-            .column_sizes(sizes)
-            .value_counts(values)
-            .null_value_counts(nulls)
-            .nan_value_counts(nans)
-            .lower_bounds(lower)
-            .upper_bounds(upper)
-            .split_offsets(Some(offsets.collect()))
-            .build()
-            .map_err(Error::failed)
+        let starts = groups.iter().filter_map(|group| group.columns().first());
+        file.split_offsets = starts.map(|chunk| chunk.byte_range().0.cast_signed()).collect();
+    }
+}
+
+/// Whether a column's bounds are values of `primitive`. In another engine's file they may be in
+/// another unit or scale.
+fn is_stored_plainly(column: &ColumnDescriptor, primitive: &PrimitiveType) -> bool {
+    use PrimitiveType::*;
+    let unit = match column.logical_type_ref() {
+        Some(LogicalType::Timestamp(timestamp)) => Some(timestamp.unit),
+        _ => None,
+    };
+    let is_decimal = column.converted_type() == ConvertedType::DECIMAL;
+    match (primitive, column.physical_type()) {
+        (Decimal { scale, .. }, _) => is_decimal && column.type_scale() == scale.cast_signed(),
+        (Timestamp | Timestamptz, _) => unit == Some(TimeUnit::MICROS),
+        (TimestampNs | TimestamptzNs, _) => unit == Some(TimeUnit::NANOS),
+        _ if is_decimal || column.sort_order() == SortOrder::UNDEFINED => false,
+        (Int | Long, _) if column.sort_order() == SortOrder::UNSIGNED => false,
+        (Boolean, Type::BOOLEAN)
+        | (Int | Long | Date, Type::INT32)
+        | (Long | Time, Type::INT64) => true,
+        (Float | Double, Type::FLOAT) | (Double, Type::DOUBLE) => true,
+        (String | Binary | Uuid | Fixed(_), Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY) => true,
+        _ => false,
     }
 }
 
