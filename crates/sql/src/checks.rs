@@ -7,8 +7,6 @@ use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::{GroupByExpr, Query, Select, TableFactor, Visit, Visitor};
 use lakeway_core::{Error, Result};
 
-pub(crate) const TIME_TRAVEL: &str = "time travel (VERSION AS OF, TIMESTAMP AS OF)";
-
 pub(crate) fn unsupported(what: &str) -> Error {
     Error::unsupported(format!("{what} is not supported"))
 }
@@ -86,7 +84,7 @@ impl Visitor for Clauses {
                 let last = name.0.last().and_then(|part| part.as_ident());
                 names.extend(last.map(|ident| ident.value.to_lowercase()));
                 first_present(&[
-                    (version.is_some(), TIME_TRAVEL),
+                    (version.is_some(), "this form of time travel"),
                     (sample.is_some(), "TABLESAMPLE"),
                     (!partitions.is_empty(), "PARTITION after a table's name"),
                     (!with_hints.is_empty(), "WITH (...) after a table's name"),

@@ -1,5 +1,5 @@
-//! Spark's catalog statements for Apache DataFusion: `CREATE` and `DROP`, temporary views, `USE`,
-//! `SHOW`, `DESCRIBE` and `SET`, over any [`lakeway_core::Catalog`].
+//! Spark's statements for Apache DataFusion: DDL, writes, `MERGE`, views, time travel, `CALL`, `SHOW`
+//! and `SET`, over any [`lakeway_core::Catalog`].
 //!
 //! A statement flows one way: parse, resolve names, plan, run. Queries and expressions are
 //! DataFusion's, and so is DDL on catalogs that are not Lakeway's.
@@ -17,6 +17,7 @@
 //! ```
 
 mod checks;
+mod language;
 mod names;
 mod output;
 mod planner;
@@ -24,7 +25,10 @@ mod script;
 mod session;
 mod settings;
 mod statement;
+mod store;
 mod syntax;
+mod table_grammar;
+mod time_travel;
 mod time_zone;
 
 use datafusion::error::Result;

@@ -5,7 +5,79 @@ use std::sync::Arc;
 
 use datafusion::catalog::{CatalogProvider, SchemaProvider};
 use datafusion::prelude::SessionContext;
+use datafusion::sql::sqlparser::ast::Ident;
 use lakeway_core::{Catalog, Error, LakeCatalog, Result, TableName, unknown_key};
+
+/// Iceberg's metadata tables.
+const PARTS: [&str; 16] = [
+    "all_data_files",
+    "all_delete_files",
+    "all_entries",
+    "all_files",
+    "all_manifests",
+    "data_files",
+    "delete_files",
+    "entries",
+    "files",
+    "history",
+    "manifests",
+    "metadata_log_entries",
+    "partitions",
+    "position_deletes",
+    "refs",
+    "snapshots",
+];
+
+/// What the names of a table's other parts start with.
+const PART_PREFIXES: [&str; 4] = ["at_timestamp_", "branch_", "snapshot_id_", "tag_"];
+
+/// The name of something to read or write.
+#[derive(Debug, Clone)]
+pub(crate) struct Name {
+    pub(crate) parts: Vec<String>,
+    /// The last of them as [`Table::part`](lakeway_core::Table::part) takes it, if it can be one.
+    part: Option<String>,
+}
+
+impl Name {
+    pub(crate) fn new(parts: Vec<String>) -> Self {
+        Self { part: parts.last().and_then(|last| as_part(last)), parts }
+    }
+
+    pub(crate) fn from_idents(idents: &[Ident], lowercase: bool) -> Self {
+        Self {
+            parts: idents.iter().map(|ident| normalize(ident, lowercase)).collect(),
+            part: idents.last().and_then(|last| as_part(&last.value)),
+        }
+    }
+
+    pub(crate) fn may_be_part(&self) -> bool {
+        self.parts.len() > 3 || (self.parts.len() > 1 && self.part.is_some())
+    }
+}
+
+impl Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.parts.join("."))
+    }
+}
+
+/// A name as a query would look for it: in lower case, unless it is quoted.
+pub(crate) fn normalize(ident: &Ident, lowercase: bool) -> String {
+    match ident.quote_style {
+        None if lowercase => ident.value.to_ascii_lowercase(),
+        _ => ident.value.clone(),
+    }
+}
+
+/// The name of a branch or a tag keeps its case.
+fn as_part(word: &str) -> Option<String> {
+    let lower = word.to_ascii_lowercase();
+    match PART_PREFIXES.iter().find(|prefix| lower.starts_with(**prefix)) {
+        Some(prefix) => Some(format!("{prefix}{}", &word[prefix.len()..])),
+        None => PARTS.contains(&&*lower).then_some(lower),
+    }
+}
 
 /// A catalog of the session.
 #[derive(Clone)]
@@ -84,9 +156,42 @@ impl SchemaRef {
 }
 
 /// A table, which may not exist.
+#[derive(Clone)]
 pub(crate) struct TableRef {
     pub(crate) catalog: CatalogRef,
     pub(crate) name: TableName,
+}
+
+impl TableRef {
+    /// The table, if it is in one of Lakeway's catalogs.
+    pub(crate) fn in_lake(&self) -> Option<LakeTable> {
+        Some(LakeTable { catalog: self.catalog.lake()?.clone(), name: self.name.clone() })
+    }
+}
+
+/// A table of a lake catalog, which may not exist.
+pub(crate) struct LakeTable {
+    pub(crate) catalog: LakeCatalog,
+    pub(crate) name: TableName,
+}
+
+impl Display for LakeTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.catalog.name(), self.name)
+    }
+}
+
+/// A table, or one of its metadata tables, branches or tags.
+pub(crate) struct Relation {
+    pub(crate) table: TableRef,
+    pub(crate) part: Option<String>,
+}
+
+impl Display for Relation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.table)?;
+        self.part.iter().try_for_each(|part| write!(f, ".{part}"))
+    }
 }
 
 impl Display for TableRef {
@@ -163,6 +268,29 @@ impl Scope {
                 Ok(TableRef { catalog, name: TableName::new(name, table) })
             }
             _ => Err(too_long(parts, "catalog.schema.table")),
+        }
+    }
+
+    /// What `name` stands for, and what it stands for if that does not exist: `a.files` is a table
+    /// of schema `a`, or else the files of table `a`.
+    pub(crate) fn relation(
+        &self,
+        ctx: &SessionContext,
+        name: &Name,
+    ) -> Result<(Relation, Option<Relation>)> {
+        let whole = self.table(ctx, &name.parts).map(|table| Relation { table, part: None });
+        let part = match name.parts.split_last() {
+            Some((last, table)) if name.may_be_part() => {
+                let part = Some(name.part.as_ref().unwrap_or(last).clone());
+                let table = self.table(ctx, table).ok().filter(|t| t.catalog.lake().is_some());
+                table.map(|table| Relation { table, part })
+            }
+            _ => None,
+        };
+        match (whole, part) {
+            (Ok(whole), part) if name.parts.len() == 2 => Ok((whole, part)),
+            (Err(_), Some(part)) => Ok((part, None)),
+            (whole, _) => Ok((whole?, None)),
         }
     }
 }

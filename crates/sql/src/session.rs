@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
 use datafusion::sql::sqlparser::ast::Query;
-use lakeway_core::Properties;
+use lakeway_core::{Error, Properties, Result};
 use parking_lot::Mutex;
 
-use crate::names::Scope;
+use crate::planner::Within;
 
 /// A typed extension, not a `ConfigExtension`: those are listed, secrets and all.
 #[derive(Default)]
@@ -26,9 +26,7 @@ pub(crate) struct TemporaryView {
     /// New names for the query's columns, or none.
     pub(crate) columns: Vec<String>,
     /// Where it was defined.
-    pub(crate) scope: Scope,
-    /// The views that existed then. A later one does not hide a table from it.
-    pub(crate) visible_views: BTreeSet<String>,
+    pub(crate) within: Within,
 }
 
 impl Session {
@@ -46,6 +44,17 @@ impl Session {
     pub(crate) fn view(&self, name: &[String]) -> Option<Arc<TemporaryView>> {
         let [name] = name else { return None };
         self.views.lock().get(&name.to_lowercase()).cloned()
+    }
+
+    /// Fails if `name`, which a statement is about to change, is a temporary view.
+    pub(crate) fn refuse_view(&self, name: &[String]) -> Result<()> {
+        match self.view(name) {
+            Some(_) => Err(Error::invalid(format!(
+                "`{}` is a temporary view, and this statement needs a table",
+                name.concat()
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn view_names(&self) -> BTreeSet<String> {

@@ -2,12 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use datafusion::common::ScalarValue;
 use datafusion::error::Result;
-use datafusion::sql::sqlparser::ast::Query;
+use datafusion::sql::sqlparser::ast::{
+    Expr, Ident, Query, TableFactor, Value, With, helpers::attached_token::AttachedToken,
+};
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, Word};
-use lakeway_core::Error;
 use lakeway_core::types::parse_type;
+use lakeway_core::{Error, PartitionValues};
+
+use crate::checks::unsupported;
+use crate::names::{Name, normalize};
+
+/// `PARTITION (a = 1, b)`: columns, with a value or without.
+pub(crate) type PartitionSpec = Vec<(String, Option<ScalarValue>)>;
 
 /// sqlparser's parser, with words matched by text: it lacks keywords for some of Spark's.
 pub(crate) struct Syntax<'a> {
@@ -57,30 +66,58 @@ impl<'a> Syntax<'a> {
         self.parser.peek_token_ref().token == Token::EOF
     }
 
-    /// A name, in lower case unless it is quoted, as a query would look for it.
-    pub(crate) fn identifier(&mut self) -> Result<String> {
-        let name = match &self.parser.peek_token_ref().token {
-            Token::Word(word) if !word.value.is_empty() => self.normalize(word),
-            _ => return self.expected("a name"),
-        };
-        self.parser.advance_token();
-        Ok(name)
+    /// A name as it is written.
+    pub(crate) fn ident(&mut self) -> Result<Ident> {
+        match &self.parser.peek_token_ref().token {
+            Token::Word(word) if !word.value.is_empty() => Ok(self.parser.parse_identifier()?),
+            _ => self.expected("a name"),
+        }
     }
 
-    fn normalize(&self, word: &Word) -> String {
-        match word.quote_style {
-            None if self.lowercase_names => word.value.to_ascii_lowercase(),
-            _ => word.value.clone(),
-        }
+    /// A name, in lower case unless it is quoted, as a query would look for it.
+    pub(crate) fn identifier(&mut self) -> Result<String> {
+        Ok(normalize(&self.ident()?, self.lowercase_names))
     }
 
     /// The parts of a dotted name.
     pub(crate) fn name(&mut self) -> Result<Vec<String>> {
-        let mut parts = vec![self.identifier()?];
-        while self.eat(".") {
-            parts.push(self.identifier()?);
+        self.separated(".", Self::identifier)
+    }
+
+    /// A dotted name that may end in a branch or a metadata table.
+    pub(crate) fn relation(&mut self) -> Result<Name> {
+        Ok(Name::from_idents(&self.separated(".", Self::ident)?, self.lowercase_names))
+    }
+
+    /// The first of `words` that stands right after a parenthesis, and inside none.
+    pub(crate) fn first_after_parentheses<'w>(&self, words: &[&'w str]) -> Option<&'w str> {
+        let tokens = (self.parser.index()..).map(|at| &self.parser.token_at(at).token);
+        let (mut depth, mut closed) = (0_usize, false);
+        for token in tokens.take_while(|token| **token != Token::EOF) {
+            match token {
+                Token::Whitespace(_) => continue,
+                Token::LParen => depth += 1,
+                Token::RParen => depth = depth.saturating_sub(1),
+                Token::Word(Word { value, quote_style: None, .. }) if closed => {
+                    if let Some(word) = words.iter().find(|w| value.eq_ignore_ascii_case(w)) {
+                        return Some(word);
+                    }
+                }
+                _ => {}
+            }
+            closed = depth == 0 && *token == Token::RParen;
         }
-        Ok(parts)
+        None
+    }
+
+    /// Consumes `name =>`, if that is next.
+    pub(crate) fn eat_argument_name(&mut self) -> Result<Option<String>> {
+        if self.parser.peek_nth_token_ref(1).token != Token::RArrow {
+            return Ok(None);
+        }
+        let name = self.ident()?.value.to_lowercase();
+        self.expect("=>")?;
+        Ok(Some(name))
     }
 
     pub(crate) fn at_number(&self) -> bool {
@@ -107,6 +144,12 @@ impl<'a> Syntax<'a> {
         self.eat_string()?.map_or_else(|| self.expected("a quoted string"), Ok)
     }
 
+    /// The `IS ...` of `COMMENT ON`; `None` for NULL.
+    pub(crate) fn comment(&mut self) -> Result<Option<String>> {
+        self.expect("IS")?;
+        (!self.eat("NULL")).then(|| self.string()).transpose()
+    }
+
     /// The path after `LOCATION`.
     pub(crate) fn location(&mut self) -> Result<String> {
         let location = self.string()?;
@@ -116,15 +159,81 @@ impl<'a> Syntax<'a> {
         Ok(location)
     }
 
+    /// One item or more, with `separator` between them.
+    pub(crate) fn separated<T>(
+        &mut self,
+        separator: &str,
+        item: impl Fn(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.eat(separator) {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
     /// `(item, ...)`.
     pub(crate) fn list<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         self.expect("(")?;
-        let mut items = vec![item(self)?];
-        while self.eat(",") {
-            items.push(item(self)?);
-        }
+        let items = self.separated(",", item)?;
         self.expect(")")?;
         Ok(items)
+    }
+
+    /// `item, ...`, in parentheses or not.
+    pub(crate) fn loose_list<T>(
+        &mut self,
+        item: impl Fn(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        if self.at("(") { self.list(item) } else { self.separated(",", item) }
+    }
+
+    /// `PARTITION (...)`, if that is next.
+    pub(crate) fn partition_spec(&mut self) -> Result<PartitionSpec> {
+        if !self.eat("PARTITION") {
+            return Ok(Vec::new());
+        }
+        let spec = self.list(|syntax| {
+            let column = syntax.identifier()?;
+            Ok((column, syntax.eat("=").then(|| syntax.partition_value()).transpose()?))
+        })?;
+        for (at, (column, _)) in spec.iter().enumerate() {
+            if spec[..at].iter().any(|(other, _)| other.to_lowercase() == column.to_lowercase()) {
+                Err(Error::invalid(format!("PARTITION names `{column}` twice")))?;
+            }
+        }
+        Ok(spec)
+    }
+
+    /// The same, with a value for each column.
+    pub(crate) fn partition_values(&mut self) -> Result<PartitionValues> {
+        let given = |(column, value): (String, Option<ScalarValue>)| match value {
+            Some(value) => Ok((column, value)),
+            None => Err(Error::invalid(format!("PARTITION needs a value for `{column}`")).into()),
+        };
+        self.partition_spec()?.into_iter().map(given).collect()
+    }
+
+    /// A literal as text, since only the table knows its type.
+    fn partition_value(&mut self) -> Result<ScalarValue> {
+        if self.eat("NULL") {
+            return Ok(ScalarValue::Utf8(None));
+        }
+        if let Some(flag) = ["true", "false"].into_iter().find(|flag| self.eat(flag)) {
+            return Ok(flag.into());
+        }
+        if self.eat_any(&["DATE", "TIMESTAMP", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ"]) {
+            return Ok(self.string()?.into());
+        }
+        if let Some(text) = self.eat_string()? {
+            return Ok(text.into());
+        }
+        let sign = if self.eat("-") { "-" } else { "" };
+        let Token::Number(digits, _) = self.parser.peek_token().token else {
+            return self.expected("a literal as the partition's value");
+        };
+        self.parser.advance_token();
+        Ok(format!("{sign}{digits}").into())
     }
 
     /// A property's key: a string, or dotted words in their own case.
@@ -179,7 +288,9 @@ impl<'a> Syntax<'a> {
             }
             after_word = is_word;
             match token {
-                Token::Word(word) if word.quote_style.is_none() => text += &self.normalize(&word),
+                Token::Word(word) if word.quote_style.is_none() => {
+                    text += &normalize(&Ident::new(word.value), self.lowercase_names);
+                }
                 Token::Word(word) => text += &format!("`{}`", word.value.replace('`', "``")),
                 symbol => {
                     let symbol = symbol.to_string();
@@ -195,6 +306,42 @@ impl<'a> Syntax<'a> {
 
     pub(crate) fn query(&mut self) -> Result<Box<Query>> {
         Ok(self.parser.parse_query()?)
+    }
+
+    pub(crate) fn expr(&mut self) -> Result<Expr> {
+        Ok(self.parser.parse_expr()?)
+    }
+
+    /// An item of a list. A string that stands alone is read as in DDL.
+    pub(crate) fn argument(&mut self) -> Result<Expr> {
+        let alone = matches!(self.parser.peek_nth_token_ref(1).token, Token::Comma | Token::RParen);
+        match alone.then(|| self.eat_string()).transpose()?.flatten() {
+            Some(text) => Ok(Expr::value(Value::SingleQuotedString(text))),
+            None => self.expr(),
+        }
+    }
+
+    /// A table or a subquery, with its alias.
+    pub(crate) fn table_factor(&mut self) -> Result<TableFactor> {
+        Ok(self.parser.parse_table_factor()?)
+    }
+
+    /// `WITH name AS (query), ...`, if that is next.
+    pub(crate) fn with(&mut self) -> Result<Option<With>> {
+        if !self.eat("WITH") {
+            return Ok(None);
+        }
+        let recursive = self.eat("RECURSIVE");
+        let cte_tables = self.parser.parse_comma_separated(Parser::parse_cte)?;
+        Ok(Some(With { with_token: AttachedToken::empty(), recursive, cte_tables }))
+    }
+
+    /// Refuses the first of `clauses` that is next.
+    pub(crate) fn refuse(&self, clauses: &[&str], statement: &str) -> Result<()> {
+        match clauses.iter().find(|clause| self.at(clause)) {
+            Some(clause) => Err(unsupported(&format!("{clause} in {statement}")).into()),
+            None => Ok(()),
+        }
     }
 }
 
@@ -218,6 +365,8 @@ fn unescape(text: &str) -> Result<String> {
             Some('n') => ('\n', 1),
             Some('r') => ('\r', 1),
             Some('t') => ('\t', 1),
+            Some('b') => ('\u{8}', 1),
+            Some('Z') => ('\u{1a}', 1),
             Some('u') => code(1..5, 16).unwrap_or(('u', 1)),
             Some('0') => code(0..3, 8).unwrap_or(('\0', 1)),
             Some('1') => code(0..3, 8).unwrap_or(('1', 1)),

@@ -9,7 +9,7 @@ use datafusion::arrow::datatypes::{DataType, FieldRef, Schema};
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::error::Result;
-use datafusion::logical_expr::{DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, cast};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
 use lakeway_core::types::UTC;
 
 /// `table` with `zone` on its instants: the same table, if that changes nothing.
@@ -28,13 +28,6 @@ pub(crate) fn in_zone(
     let name = datafusion::common::TableReference::bare(name);
     let scan = LogicalPlanBuilder::scan(name, provider_as_source(Arc::clone(table)), None)?;
     Ok(Arc::new(ViewTable::new(cast_to(scan.build()?, &zoned)?, None)))
-}
-
-/// Aims a write that was planned on [`in_zone`]'s stand-in at `table` itself.
-pub(crate) fn write_to(write: DmlStatement, table: &Arc<dyn TableProvider>) -> Result<LogicalPlan> {
-    let rows = cast_to(Arc::unwrap_or_clone(write.input), &table.schema())?;
-    let target = provider_as_source(Arc::clone(table));
-    Ok(LogicalPlan::Dml(DmlStatement::new(write.table_name, target, write.op, Arc::new(rows))))
 }
 
 fn cast_to(plan: LogicalPlan, schema: &Schema) -> Result<LogicalPlan> {

@@ -6,13 +6,14 @@ use datafusion::prelude::SessionContext;
 use lakeway_core::spark::{SPELLINGS, inherit_storage, property_name, shared_storage};
 use lakeway_core::{
     CatalogFactory, Error, LakeCatalog, Properties, ProviderRegistry, Result, ResultExt,
-    unknown_key,
+    is_known_key, unknown_key,
 };
 
 use super::{CATALOG_PREFIX, METASTORE, SESSION_CATALOG, WAREHOUSE, no_effect};
 use crate::names::{CatalogRef, Scope};
 
 const BACKEND: &str = "catalog-backend";
+const BACKEND_NAME: &str = "catalog-backend-name";
 const CLASSES: [(&str, &str); 2] = [
     ("org.apache.iceberg.spark.SparkCatalog", "iceberg"),
     ("org.apache.iceberg.spark.SparkSessionCatalog", "hybrid"),
@@ -107,7 +108,7 @@ fn properties_of(
     let given =
         settings.iter().filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?, value)));
     let Some(keys) = factory.property_keys() else { return Ok(given.collect()) };
-    let takes = |key: &str| keys.contains(&key);
+    let takes = |key: &str| is_known_key(key, &keys);
 
     let mut properties = Properties::new();
     for (key, value) in given.filter(|(key, value)| !no_effect::in_catalog(key, value)) {
@@ -130,6 +131,10 @@ fn properties_of(
             properties.set(property, value);
         }
     }
+    // Java's `JdbcCatalog` files its tables under the name that Spark knows it by.
+    if takes(BACKEND_NAME) && properties.get(BACKEND_NAME).is_none() {
+        properties.set(BACKEND_NAME, name);
+    }
     inherit_storage(&mut properties, &shared_storage(settings), takes);
     if takes("metastore.uris") {
         inherit_metastore(&mut properties, name, settings, takes(BACKEND));
@@ -140,6 +145,9 @@ fn properties_of(
 /// Spark's defaults for a catalog on a Hive metastore.
 fn inherit_metastore(own: &mut Properties, name: &str, settings: &Properties, has_backends: bool) {
     if has_backends && own.get(BACKEND).is_none() {
+        if own.get("catalog-impl").is_some() {
+            return;
+        }
         own.set(BACKEND, "hive");
     }
     if own.get(BACKEND).is_some_and(|backend| !backend.eq_ignore_ascii_case("hive")) {

@@ -22,6 +22,7 @@ pub const CATALOG_PREFIX: &str = "spark.sql.catalog.";
 pub const SESSION_CATALOG: &str = "spark_catalog";
 
 pub(crate) const TIME_ZONE: &str = "spark.sql.session.timeZone";
+const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
 const DEFAULT_CATALOG: &str = "spark.sql.defaultCatalog";
 const WAREHOUSE: &str = "spark.sql.warehouse.dir";
 const METASTORE: &str = "spark.hadoop.hive.metastore.uris";
@@ -30,6 +31,18 @@ const DATAFUSION_TIME_ZONE: &str = "datafusion.execution.time_zone";
 /// Spark's keys as they were last set, secrets included.
 pub fn settings(ctx: &SessionContext) -> Properties {
     Session::of(ctx).settings.lock().clone()
+}
+
+/// The keys that take one of a few words. The first is the default.
+const CHOICES: [(&str, [&str; 2]); 1] = [(OVERWRITE_MODE, ["static", "dynamic"])];
+
+fn is_set_to(ctx: &SessionContext, key: &str, choice: &str) -> bool {
+    Session::of(ctx).settings.lock().get(key).is_some_and(|set| set.eq_ignore_ascii_case(choice))
+}
+
+/// Whether `INSERT OVERWRITE` replaces only the partitions that get rows.
+pub(crate) fn overwrites_dynamically(ctx: &SessionContext) -> bool {
+    is_set_to(ctx, OVERWRITE_MODE, "dynamic")
 }
 
 /// Lets `SET` store keys that start with `prefix`. The application reads them from [`settings`],
@@ -75,6 +88,11 @@ fn set_spark(ctx: &SessionContext, key: &str, value: &str) -> Result<(), Error> 
     } else if shared_keys().iter().any(|shared| shared == key) {
         next.parse::<bool>(S3A_TLS)?;
         catalogs::redefine_all(ctx, &next)?;
+    } else if let Some((_, choices)) = CHOICES.iter().find(|(known, _)| *known == key) {
+        if !value.is_empty() && !choices.iter().any(|choice| choice.eq_ignore_ascii_case(value)) {
+            let choices = choices.join(" or ");
+            return Err(Error::invalid(format!("`{key}` is {choices}, not `{value}`")));
+        }
     } else if no_effect::in_session(key, value) {
         no_effect::notice(key);
     } else if !session.accepted_prefixes.lock().iter().any(|prefix| key.starts_with(prefix)) {
@@ -103,7 +121,8 @@ pub(crate) fn get(ctx: &SessionContext, key: &str) -> Result<Option<String>> {
     if key == DEFAULT_CATALOG {
         return Ok(Some(Scope::current(ctx).catalog));
     }
-    Ok(datafusion(key).unwrap_or_else(|| settings(ctx).get(key).map(str::to_owned)))
+    let default = CHOICES.iter().find(|(known, _)| *known == key).map(|(_, choices)| choices[0]);
+    Ok(datafusion(key).unwrap_or_else(|| settings(ctx).get(key).or(default).map(str::to_owned)))
 }
 
 fn is_time_zone(key: &str) -> bool {
@@ -148,6 +167,7 @@ fn unknown_setting(ctx: &SessionContext, key: &str, value: &str) -> Error {
     }
     let mut known = shared_keys();
     known.extend([TIME_ZONE, DEFAULT_CATALOG, "spark.plugins"].map(String::from));
+    known.extend(CHOICES.map(|(key, _)| key.to_owned()));
     known.extend(datafusion_entries(ctx).into_iter().map(|(key, _)| key));
     // The same key with its first three parts spelt right.
     if let Some(rest) = key.splitn(4, '.').nth(3) {

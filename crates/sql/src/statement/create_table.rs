@@ -1,57 +1,85 @@
-//! `CREATE TABLE`, with columns or from a query.
+//! `CREATE TABLE` and `REPLACE TABLE`: with columns, from a query, or like another table.
 
 use std::sync::Arc;
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::sqlparser::ast::Query;
-use lakeway_core::{
-    Catalog, Column, Error, ErrorKind, LakeCatalog, PartitionField, Rows, TableName, TableSpec,
-    Transform, unknown_key,
-};
+use lakeway_core::{Catalog, Column, Error, ErrorKind, RowFormat, Rows, TableSpec};
 
-use crate::checks::unsupported;
-use crate::names::Scope;
+use super::describe::Described;
+use crate::names::{LakeTable, Name, Scope};
 use crate::output;
 use crate::planner::Planner;
 use crate::syntax::{Syntax, once};
+use crate::table_grammar::{column, partition, row_format};
 
-const UNSUPPORTED_CLAUSES: [&str; 9] = [
-    "CLUSTER BY",
-    "CLUSTERED BY",
-    "LIFECYCLE",
-    "LIKE",
-    "OPTIONS",
-    "ROW FORMAT",
-    "SKEWED BY",
-    "STORED AS INPUTFORMAT",
-    "STORED BY",
-];
+const UNSUPPORTED_CLAUSES: [&str; 5] =
+    ["CLUSTER BY", "CLUSTERED BY", "LIFECYCLE", "SKEWED BY", "STORED BY"];
+
+/// What to do about a table or a view of the same name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Create,
+    IfNotExists,
+    CreateOrReplace,
+    Replace,
+}
+
+impl Mode {
+    /// Consumes `IF NOT EXISTS`, if it is next.
+    pub(super) fn or_if_not_exists(self, syntax: &mut Syntax) -> Result<Self> {
+        match (syntax.eat("IF NOT EXISTS"), self) {
+            (false, _) => Ok(self),
+            (true, Self::Create) => Ok(Self::IfNotExists),
+            (true, _) => Err(Error::invalid("give REPLACE or IF NOT EXISTS, not both").into()),
+        }
+    }
+
+    /// Creates a table or a view, and returns how many rows it wrote.
+    pub(super) async fn create(
+        self,
+        LakeTable { catalog, name }: &LakeTable,
+        spec: TableSpec,
+        rows: Option<Rows>,
+    ) -> Result<u64, Error> {
+        if self == Self::Replace {
+            catalog.describe_table(name).await?;
+        }
+        if matches!(self, Self::Replace | Self::CreateOrReplace) {
+            return catalog.replace_table(name, spec, rows).await;
+        }
+        match catalog.create_table(name, spec, rows).await {
+            Err(error) if self == Self::IfNotExists && error.kind() == ErrorKind::AlreadyExists => {
+                Ok(0)
+            }
+            other => other,
+        }
+    }
+}
 
 pub(crate) struct CreateTable {
-    catalog: LakeCatalog,
-    name: TableName,
+    table: LakeTable,
+    mode: Mode,
     spec: TableSpec,
+    like: Option<Name>,
     query: Option<Box<Query>>,
-    if_not_exists: bool,
 }
 
 impl CreateTable {
     pub(super) fn parse(
         ctx: &SessionContext,
         syntax: &mut Syntax,
-        replace: bool,
+        mode: Mode,
     ) -> Result<Option<Self>> {
         let external = syntax.eat("EXTERNAL");
         if !syntax.eat("TABLE") {
             return Ok(None);
         }
-        let if_not_exists = syntax.eat("IF NOT EXISTS");
+        let mode = mode.or_if_not_exists(syntax)?;
         let table = Scope::current(ctx).table(ctx, &syntax.name()?)?;
-        let Some(catalog) = table.catalog.lake().cloned() else { return Ok(None) };
-        if replace {
-            Err(unsupported("CREATE OR REPLACE TABLE").context(format!("table `{table}`")))?;
-        }
+        let Some(table) = table.in_lake() else { return Ok(None) };
+        let like = syntax.eat("LIKE").then(|| syntax.relation()).transpose()?;
         let columns = if syntax.at("(") { syntax.list(column)? } else { Vec::new() };
         let mut spec = TableSpec { external, ..TableSpec::new(columns) };
         clauses(syntax, &mut spec)?;
@@ -64,23 +92,39 @@ impl CreateTable {
                  types in PARTITIONED BY"
             )))?;
         }
-        Ok(Some(Self { catalog, name: table.name, spec, query, if_not_exists }))
+        if like.is_some() && (has_query || spec.columns.len() + spec.partitioning.len() > 0) {
+            Err(Error::invalid("LIKE takes no column list, no PARTITIONED BY and no query"))?;
+        }
+        Ok(Some(Self { table, mode, spec, like, query }))
     }
 
     pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
-        let Self { catalog, name, mut spec, query, if_not_exists } = self;
+        let Self { table, mode, mut spec, like, query } = self;
+        if let Some(like) = like {
+            imitate(&mut spec, Described::find(ctx, &like).await?.spec);
+        }
         let rows = match query {
             Some(query) => Some(plan_rows(ctx, query).await?),
             None => None,
         };
         let is_write = rows.is_some();
         complete(&mut spec, rows.as_ref())
-            .map_err(|error| error.context(format!("table `{}.{name}`", catalog.name())))?;
-        let written = match catalog.create_table(&name, spec, rows).await {
-            Err(error) if if_not_exists && error.kind() == ErrorKind::AlreadyExists => 0,
-            other => other?,
-        };
+            .map_err(|error| error.context(format!("table `{table}`")))?;
+        let written = mode.create(&table, spec, rows).await?;
         if is_write { output::count(ctx, written) } else { output::nothing(ctx) }
+    }
+}
+
+/// As in Spark, `LIKE` copies no location, comment or property.
+fn imitate(spec: &mut TableSpec, model: TableSpec) {
+    spec.columns = model.columns;
+    spec.partitioning = model.partitioning;
+    if spec.provider.is_none() && spec.row_format == RowFormat::default() && model.view.is_none() {
+        spec.provider = model.provider;
+        spec.stored_as = model.stored_as;
+        spec.write_order = model.write_order;
+        spec.row_format = model.row_format;
+        spec.row_format.properties.retain(|key, _| !key.eq_ignore_ascii_case("path"));
     }
 }
 
@@ -99,7 +143,12 @@ fn complete(spec: &mut TableSpec, rows: Option<&Rows>) -> Result<(), Error> {
     }
     spec.arrow_schema()?;
     for mut field in std::mem::take(&mut spec.partitioning) {
-        field.column = spec.columns[spec.column_index(&field.column)?].name.clone();
+        match (spec.column_index(&field.column), field.column.split_once('.')) {
+            (Ok(at), _) => field.column = spec.columns[at].name.clone(),
+            // A field of a struct, which is for the table's format to find.
+            (Err(_), Some((column, _))) => drop(spec.column_index(column)?),
+            (Err(error), None) => return Err(error),
+        }
         if spec.partitioning.contains(&field) {
             return Err(Error::invalid(format!("PARTITIONED BY names `{field}` twice")));
         }
@@ -110,12 +159,20 @@ fn complete(spec: &mut TableSpec, rows: Option<&Rows>) -> Result<(), Error> {
 
 /// Reads the clauses, in any order, up to the query or the end.
 fn clauses(syntax: &mut Syntax, spec: &mut TableSpec) -> Result<()> {
-    let (mut partitioning, mut properties) = (None, None);
-    while !syntax.at_end() && !["AS", "SELECT", "WITH"].iter().any(|word| syntax.at(word)) {
-        if let Some(clause) = UNSUPPORTED_CLAUSES.iter().find(|clause| syntax.at(clause)) {
-            Err(unsupported(&format!("{clause} in CREATE TABLE")))?;
-        } else if syntax.eat("USING") {
+    let (mut partitioning, mut properties, mut options) = (None, None, None);
+    let (mut format, mut classes) = (None, None);
+    while !syntax.at_end() && !["AS", "SELECT", "WITH", "("].iter().any(|word| syntax.at(word)) {
+        syntax.refuse(&UNSUPPORTED_CLAUSES, "CREATE TABLE")?;
+        if syntax.eat("USING") {
             once(&mut spec.provider, "USING", syntax.name()?.join(".").to_lowercase())?;
+        } else if syntax.eat("OPTIONS") {
+            once(&mut options, "OPTIONS", syntax.properties()?)?;
+        } else if syntax.eat("ROW FORMAT") {
+            once(&mut format, "ROW FORMAT", row_format(syntax)?)?;
+        } else if syntax.eat("STORED AS INPUTFORMAT") {
+            let input = syntax.string()?;
+            syntax.expect("OUTPUTFORMAT")?;
+            once(&mut classes, "STORED AS", (input, syntax.string()?))?;
         } else if syntax.eat("STORED AS") {
             once(&mut spec.stored_as, "STORED AS", syntax.identifier()?.to_lowercase())?;
         } else if syntax.eat("COMMENT") {
@@ -128,12 +185,36 @@ fn clauses(syntax: &mut Syntax, spec: &mut TableSpec) -> Result<()> {
             once(&mut partitioning, "PARTITIONED BY", syntax.list(partition)?)?;
         } else {
             return syntax.expected(
-                "USING, STORED AS, COMMENT, PARTITIONED BY, LOCATION, TBLPROPERTIES or AS",
+                "USING, OPTIONS, ROW FORMAT, STORED AS, COMMENT, PARTITIONED BY, LOCATION, \
+                 TBLPROPERTIES or AS",
             );
         }
     }
-    if spec.stored_as.is_some() && spec.provider.get_or_insert_with(|| "hive".into()) != "hive" {
-        Err(Error::invalid("STORED AS makes a Hive table: give it or USING, not both"))?;
+    if spec.stored_as.is_some() && classes.is_some() {
+        Err(Error::invalid("STORED AS is given twice"))?;
+    }
+    let is_hive = spec.stored_as.is_some() || classes.is_some() || format.is_some();
+    if is_hive && spec.provider.get_or_insert_with(|| "hive".into()) != "hive" {
+        Err(Error::invalid(
+            "STORED AS or ROW FORMAT makes a Hive table: give it or USING, not both",
+        ))?;
+    }
+    if let Some(format) = format {
+        if format.serde.is_none() && classes.is_none() {
+            let stored_as = spec.stored_as.get_or_insert_with(|| "textfile".into());
+            if stored_as != "textfile" {
+                Err(Error::invalid(format!("ROW FORMAT DELIMITED does not go with {stored_as}")))?;
+            }
+        }
+        spec.row_format = format;
+    }
+    (spec.row_format.input_format, spec.row_format.output_format) = classes.unzip();
+    for (key, value) in options.unwrap_or_default() {
+        if key.eq_ignore_ascii_case("path") {
+            once(&mut spec.location, "LOCATION, or the option `path`,", value)?;
+        } else {
+            spec.row_format.properties.insert(key, value);
+        }
     }
     spec.properties = properties.unwrap_or_default();
     for (field, new_column) in partitioning.unwrap_or_default() {
@@ -141,78 +222,4 @@ fn clauses(syntax: &mut Syntax, spec: &mut TableSpec) -> Result<()> {
         spec.columns.extend(new_column);
     }
     Ok(())
-}
-
-fn column(syntax: &mut Syntax) -> Result<Column> {
-    let name = syntax.identifier()?;
-    column_after_name(syntax, name)
-}
-
-fn column_after_name(syntax: &mut Syntax, name: String) -> Result<Column> {
-    let type_name = syntax.type_name(&name)?;
-    let mut column = Column::new(name, type_name);
-    while !syntax.at(",") && !syntax.at(")") {
-        if syntax.eat("NOT NULL") {
-            column.nullable = false;
-        } else if syntax.eat("COMMENT") {
-            once(&mut column.comment, "a column's COMMENT", syntax.string()?)?;
-        } else {
-            let name = &column.name;
-            return syntax
-                .expected(&format!("NOT NULL, COMMENT, `,` or `)` after column `{name}`"));
-        }
-    }
-    Ok(column)
-}
-
-/// A column's name, a transform, or Hive's form, which also adds the column to the table.
-fn partition(syntax: &mut Syntax) -> Result<(PartitionField, Option<Column>)> {
-    let name = syntax.identifier()?;
-    if syntax.eat("(") {
-        Ok((transform(syntax, &name.to_lowercase())?, None))
-    } else if syntax.at(",") || syntax.at(")") {
-        Ok((PartitionField::identity(name), None))
-    } else {
-        Ok((PartitionField::identity(&name), Some(column_after_name(syntax, name)?)))
-    }
-}
-
-/// Spark takes the size before or after the column.
-fn transform(syntax: &mut Syntax, name: &str) -> Result<PartitionField> {
-    let mut size = None;
-    if syntax.at_number() {
-        size = Some(syntax.number()?);
-        syntax.expect(",")?;
-    }
-    let column = syntax.identifier()?;
-    if size.is_none() && syntax.eat(",") {
-        size = Some(syntax.number()?);
-    }
-    syntax.expect(")")?;
-    let sized = || {
-        let valid = size.and_then(|size| i32::try_from(size).ok()).filter(|size| *size > 0);
-        valid.map(i32::unsigned_abs).ok_or_else(|| {
-            Error::invalid(format!(
-                "`{name}` needs a size from 1 to {}: {name}(16, {column})",
-                i32::MAX
-            ))
-        })
-    };
-    let transform = match name {
-        "identity" => Transform::Identity,
-        "year" | "years" => Transform::Year,
-        "month" | "months" => Transform::Month,
-        "day" | "days" | "date" => Transform::Day,
-        "hour" | "hours" | "date_hour" => Transform::Hour,
-        "bucket" => Transform::Bucket(sized()?),
-        "truncate" => Transform::Truncate(sized()?),
-        _ => {
-            let known = ["years", "months", "days", "hours", "bucket", "truncate"];
-            return Err(unknown_key("partition transform", name, known).into());
-        }
-    };
-    if size.is_some() && !matches!(transform, Transform::Bucket(_) | Transform::Truncate(_)) {
-        Err(Error::invalid(format!("`{name}` takes only a column")))?;
-    }
-    Ok(PartitionField { column, transform })
 }

@@ -7,9 +7,8 @@ use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::sqlparser::ast::Query;
 use lakeway_core::Error;
 
-use crate::names::Scope;
 use crate::output;
-use crate::planner::Planner;
+use crate::planner::{Planner, Within};
 use crate::session::{Session, TemporaryView};
 use crate::syntax::Syntax;
 
@@ -37,13 +36,13 @@ impl CreateView {
     pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
         let Self { name, columns, query, replace } = self;
         let session = Session::of(ctx);
-        let visible_views = session.view_names();
-        if !replace && visible_views.contains(&name) {
+        let within = Within::session(ctx);
+        if !replace && within.temporary_views.contains(&name) {
             Err(Error::already_exists(format!("temporary view `{name}` already exists")))?;
         }
-        let view = TemporaryView { query, columns, scope: Scope::current(ctx), visible_views };
+        let view = TemporaryView { query, columns, within };
         // Finds wrong names and cycles now, and leaves any older view of this name in place.
-        Planner::new(ctx).view(&name, &view).await?;
+        Planner::new(ctx).temporary_view(&name, &view).await?;
         session.views.lock().insert(name, Arc::new(view));
         output::nothing(ctx)
     }

@@ -7,10 +7,10 @@ use datafusion::arrow::array::{ArrayRef, StringArray};
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
 use lakeway_core::types::type_name;
-use lakeway_core::{Catalog, Column, SchemaSpec, TableSpec, Transform};
+use lakeway_core::{Catalog, Column, ErrorKind, SchemaSpec, TableSpec, Transform};
 
 use super::SCHEMA_WORDS;
-use crate::names::{SchemaRef, Scope, TableRef};
+use crate::names::{Name, Relation, SchemaRef, Scope, TableRef};
 use crate::output;
 use crate::planner::Planner;
 use crate::session::Session;
@@ -18,7 +18,7 @@ use crate::syntax::Syntax;
 
 pub(crate) enum Describe {
     Schema { schema: SchemaRef, extended: bool },
-    Table { name: Vec<String>, extended: bool },
+    Table { name: Name, extended: bool },
 }
 
 impl Describe {
@@ -31,9 +31,9 @@ impl Describe {
             syntax.eat_before_name(&["TABLE"]);
         }
         let extended = syntax.eat_before_name(&["EXTENDED", "FORMATTED"]);
-        let name = syntax.name()?;
+        let name = syntax.relation()?;
         Ok(Some(if is_schema {
-            Self::Schema { schema: Scope::current(ctx).schema(ctx, &name)?, extended }
+            Self::Schema { schema: Scope::current(ctx).schema(ctx, &name.parts)?, extended }
         } else {
             Self::Table { name, extended }
         }))
@@ -65,40 +65,50 @@ type Row = [Option<String>; 3];
 
 /// What is known of a table or a temporary view.
 pub(super) struct Described {
-    /// `None` for a temporary view.
+    /// `None` for a temporary view, or a part of a table.
     table: Option<TableRef>,
     pub(super) spec: TableSpec,
 }
 
 impl Described {
-    pub(super) async fn find(ctx: &SessionContext, name: &[String]) -> Result<Self> {
-        let is_view = Session::of(ctx).view(name).is_some();
-        let table = (!is_view).then(|| Scope::current(ctx).table(ctx, name)).transpose()?;
-        let spec = if let Some(table) = &table
-            && let Some(lake) = table.catalog.lake()
+    pub(super) async fn find(ctx: &SessionContext, name: &Name) -> Result<Self> {
+        let mut described = None;
+        if Session::of(ctx).view(&name.parts).is_none()
+            && let (Relation { table, part: None }, otherwise) =
+                Scope::current(ctx).relation(ctx, name)?
         {
-            lake.describe_table(&table.name).await?
-        } else {
-            let schema = Planner::new(ctx).table(name).await?.schema();
-            let columns = schema.fields().iter().map(|field| {
-                let arrow = field.data_type();
-                Column::new(field.name(), type_name(arrow).unwrap_or_else(|_| arrow.to_string()))
-            });
-            TableSpec::new(columns.collect())
-        };
-        Ok(Self { table, spec })
+            match table.catalog.lake() {
+                Some(lake) => match lake.describe_table(&table.name).await {
+                    Err(error) if otherwise.is_some() && error.kind() == ErrorKind::NotFound => {}
+                    spec => return Ok(Self { spec: spec?, table: Some(table) }),
+                },
+                None => described = Some(table),
+            }
+        }
+        let schema = Planner::new(ctx).table(name).await?.schema();
+        let columns = schema.fields().iter().map(|field| {
+            let arrow = field.data_type();
+            Column::new(field.name(), type_name(arrow).unwrap_or_else(|_| arrow.to_string()))
+        });
+        Ok(Self { table: described, spec: TableSpec::new(columns.collect()) })
     }
 
     fn detail_rows(&self) -> Vec<Row> {
         let Self { table: Some(table), spec } = self else { return Vec::new() };
         let properties = format!("[{}]", listed(&spec.properties));
+        let kind = match spec {
+            TableSpec { view: Some(_), .. } => "VIEW",
+            TableSpec { external: true, .. } => "EXTERNAL",
+            _ => "MANAGED",
+        };
         let details = [
             ("", Some("")),
             ("# Detailed Table Information", Some("")),
             ("Catalog", Some(&*table.catalog.name)),
             ("Database", Some(&*table.name.schema)),
             ("Table", Some(&*table.name.table)),
-            ("Type", Some(if spec.external { "EXTERNAL" } else { "MANAGED" })),
+            ("Type", Some(kind)),
+            ("View Text", spec.view.as_ref().map(|view| &*view.sql)),
             ("Provider", spec.provider.as_deref()),
             ("Stored As", spec.stored_as.as_deref()),
             ("Comment", spec.comment.as_deref()),

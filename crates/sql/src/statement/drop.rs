@@ -5,7 +5,7 @@ use datafusion::prelude::{DataFrame, SessionContext};
 use lakeway_core::{Catalog, Error, ErrorKind, LakeCatalog, ResultExt, TableName};
 
 use super::SCHEMA_WORDS;
-use crate::names::Scope;
+use crate::names::{LakeTable, Scope};
 use crate::output;
 use crate::session::Session;
 use crate::syntax::Syntax;
@@ -17,8 +17,8 @@ pub(crate) struct DropObject {
 
 enum Object {
     Schema { catalog: LakeCatalog, name: String, cascade: bool },
-    Table { catalog: LakeCatalog, name: TableName, purge: bool },
-    View { catalog: LakeCatalog, name: TableName },
+    Table { table: LakeTable, purge: bool },
+    View(LakeTable),
     TemporaryView(String),
 }
 
@@ -39,13 +39,8 @@ impl DropObject {
             Object::Schema { catalog, name, cascade } => {
                 drop_schema(&catalog, &name, cascade).await
             }
-            Object::Table { catalog, name, purge } => catalog.drop_table(&name, purge).await,
-            Object::View { catalog, name } => catalog.describe_table(&name).await.and_then(|_| {
-                Err(Error::unsupported(format!(
-                    "`{}.{name}` is not a temporary view, and DROP VIEW drops only those",
-                    catalog.name()
-                )))
-            }),
+            Object::Table { table, purge } => drop_table(&table, false, purge).await,
+            Object::View(table) => drop_table(&table, true, false).await,
             Object::TemporaryView(name) => {
                 Session::of(ctx).views.lock().remove(&name);
                 Ok(())
@@ -71,13 +66,17 @@ fn table(ctx: &SessionContext, syntax: &mut Syntax, is_view: bool) -> Result<Opt
     if Session::of(ctx).view(&name).is_some() {
         return Ok(Some(Object::TemporaryView(name.concat().to_lowercase())));
     }
-    let table = Scope::current(ctx).table(ctx, &name)?;
-    let Some(catalog) = table.catalog.lake().cloned() else { return Ok(None) };
+    let Some(table) = Scope::current(ctx).table(ctx, &name)?.in_lake() else { return Ok(None) };
     Ok(Some(if is_view {
-        Object::View { catalog, name: table.name }
+        Object::View(table)
     } else {
-        Object::Table { catalog, name: table.name, purge: syntax.eat("PURGE") }
+        Object::Table { table, purge: syntax.eat("PURGE") }
     }))
+}
+
+async fn drop_table(table: &LakeTable, is_view: bool, purge: bool) -> Result<(), Error> {
+    super::expect_kind(table, is_view, "DROP").await?;
+    table.catalog.drop_table(&table.name, purge).await
 }
 
 async fn drop_schema(catalog: &LakeCatalog, schema: &str, cascade: bool) -> Result<(), Error> {

@@ -1,37 +1,51 @@
 //! The statements. Each has a file with its parser and its runner.
 
+mod alter_schema;
+mod alter_table;
+mod call;
 mod create_schema;
 mod create_table;
 mod create_view;
 mod describe;
 mod drop;
+mod edit;
+mod insert;
+mod maintain;
 mod native;
 mod set;
 mod show;
+mod show_create;
 mod use_schema;
+mod write;
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
-use datafusion::sql::sqlparser::dialect::dialect_from_str;
-use datafusion::sql::sqlparser::parser::Parser;
-use lakeway_core::{Error, LakeCatalog};
+use lakeway_core::{Catalog, Error, ErrorKind, LakeCatalog};
 
+use self::create_table::Mode;
 pub use self::set::changed_key;
-use crate::names::Scope;
+use crate::language::Grammar;
+use crate::names::{LakeTable, Scope};
+use crate::session::Session;
 use crate::syntax::Syntax;
 
 const SCHEMA_WORDS: [&str; 3] = ["SCHEMA", "DATABASE", "NAMESPACE"];
 
 /// A statement, with the name of the object that it is about resolved.
 pub(crate) enum Statement {
+    AlterSchema(alter_schema::AlterSchema),
+    AlterTable(alter_table::AlterTable),
+    Call(call::Call),
     CreateSchema(create_schema::CreateSchema),
     CreateTable(Box<create_table::CreateTable>),
     CreateView(create_view::CreateView),
     Describe(describe::Describe),
     Drop(drop::DropObject),
+    Maintain(maintain::Maintain),
     Set(set::Set),
     Show(show::Show),
     Use(use_schema::Use),
+    Write(Box<write::Write>),
     Native(Box<native::Native>),
 }
 
@@ -40,19 +54,13 @@ impl Statement {
         if let Some(set) = set::Set::parse(sql)? {
             return Ok(Self::Set(set));
         }
-        let options = ctx.state_ref().read().config_options().sql_parser.clone();
-        let dialect = dialect_from_str(options.dialect)
-            .ok_or_else(|| Error::unsupported(format!("unknown dialect `{}`", options.dialect)))?;
-        let parser = Parser::new(dialect.as_ref())
-            .with_recursion_limit(options.recursion_limit.get())
-            .try_with_sql(sql)?;
-        let mut syntax = Syntax::new(parser, options.enable_ident_normalization);
+        let grammar = Grammar::of(ctx)?;
+        let tokens = grammar.tokenize(sql)?;
+        let mut syntax = grammar.syntax(tokens.clone());
         match Self::parse_own(ctx, &mut syntax)? {
             Some(statement) if syntax.at_end() => Ok(statement),
             Some(_) => syntax.expected("the end of the statement"),
-            None => {
-                Ok(Self::Native(Box::new(native::Native::parse(sql, dialect.as_ref(), &options)?)))
-            }
+            None => Ok(Self::Native(Box::new(native::Native(grammar.native(tokens)?)))),
         }
     }
 
@@ -66,9 +74,25 @@ impl Statement {
             } else if !replace && syntax.eat_any(&SCHEMA_WORDS) {
                 create_schema::CreateSchema::parse(ctx, syntax)?.map(Self::CreateSchema)
             } else {
-                let create = create_table::CreateTable::parse(ctx, syntax, replace)?;
-                create.map(|create| Self::CreateTable(Box::new(create)))
+                let mode = if replace { Mode::CreateOrReplace } else { Mode::Create };
+                create_table::CreateTable::parse(ctx, syntax, mode)?
+                    .map(Box::new)
+                    .map(Self::CreateTable)
             }
+        } else if syntax.at("REPLACE TABLE") && syntax.eat("REPLACE") {
+            create_table::CreateTable::parse(ctx, syntax, Mode::Replace)?
+                .map(Box::new)
+                .map(Self::CreateTable)
+        } else if SCHEMA_WORDS.iter().any(|word| syntax.eat(&format!("ALTER {word}"))) {
+            alter_schema::AlterSchema::parse(ctx, syntax)?.map(Self::AlterSchema)
+        } else if SCHEMA_WORDS.iter().any(|word| syntax.eat(&format!("COMMENT ON {word}"))) {
+            alter_schema::AlterSchema::parse_comment(ctx, syntax)?.map(Self::AlterSchema)
+        } else if ["ALTER", "COMMENT ON", "MSCK", "REPAIR"].iter().any(|start| syntax.at(start)) {
+            alter_table::AlterTable::parse(ctx, syntax)?.map(Self::AlterTable)
+        } else if syntax.at("TRUNCATE") || syntax.at("ANALYZE") {
+            maintain::Maintain::parse(ctx, syntax)?.map(Self::Maintain)
+        } else if syntax.eat("CALL") {
+            Some(Self::Call(call::Call::parse(ctx, syntax)?))
         } else if syntax.eat("DROP") {
             drop::DropObject::parse(ctx, syntax)?.map(Self::Drop)
         } else if syntax.eat("SHOW") {
@@ -78,26 +102,66 @@ impl Statement {
         } else if syntax.eat("USE") {
             Some(Self::Use(use_schema::Use::parse(ctx, syntax)?))
         } else {
-            None
+            write::Write::parse(ctx, syntax)?.map(Box::new).map(Self::Write)
         })
     }
 
     pub(crate) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
         match self {
+            Self::AlterSchema(statement) => statement.run(ctx).await,
+            Self::AlterTable(statement) => statement.run(ctx).await,
+            Self::Call(statement) => statement.run(ctx).await,
             Self::CreateSchema(statement) => statement.run(ctx).await,
             Self::CreateTable(statement) => statement.run(ctx).await,
             Self::CreateView(statement) => statement.run(ctx).await,
             Self::Describe(statement) => statement.run(ctx).await,
             Self::Drop(statement) => statement.run(ctx).await,
+            Self::Maintain(statement) => statement.run(ctx).await,
             Self::Set(statement) => statement.run(ctx).await,
             Self::Show(statement) => statement.run(ctx).await,
             Self::Use(statement) => statement.run(ctx).await,
+            Self::Write(statement) => statement.run(ctx).await,
             Self::Native(statement) => statement.run(ctx).await,
         }
     }
 }
 
-/// Reads the name of a schema to create or drop; `None` if it is not in a lake catalog.
+/// Reads the name of a table or a stored view; `None` if it is not in a lake catalog.
+fn lake_table(ctx: &SessionContext, syntax: &mut Syntax) -> Result<Option<LakeTable>> {
+    named_lake_table(ctx, &syntax.name()?)
+}
+
+fn named_lake_table(ctx: &SessionContext, name: &[String]) -> Result<Option<LakeTable>> {
+    Session::of(ctx).refuse_view(name)?;
+    Ok(Scope::current(ctx).table(ctx, name)?.in_lake())
+}
+
+/// Fails if `table` is a view where `verb` is for a table, or the reverse.
+async fn expect_kind(table: &LakeTable, wants_view: bool, verb: &str) -> Result<(), Error> {
+    let LakeTable { catalog, name } = table;
+    let is_view = match catalog.describe_table(name).await {
+        Ok(spec) if spec.view.is_some() || !wants_view => spec.view.is_some(),
+        Err(error) if matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Denied) => {
+            return Err(error);
+        }
+        // What cannot be described, such as a table that lost its metadata, can still be dropped.
+        described => {
+            let views = catalog.list_views(&name.schema).await?;
+            let is_view = views.iter().any(|view| view.eq_ignore_ascii_case(&name.table));
+            if wants_view && !is_view {
+                described?;
+            }
+            is_view
+        }
+    };
+    match (is_view, wants_view) {
+        (true, false) => Err(Error::invalid(format!("`{table}` is a view: use {verb} VIEW"))),
+        (false, true) => Err(Error::invalid(format!("`{table}` is a table: use {verb} TABLE"))),
+        _ => Ok(()),
+    }
+}
+
+/// Reads the name of a schema to create, alter or drop; `None` if it is not in a lake catalog.
 fn lake_schema(ctx: &SessionContext, syntax: &mut Syntax) -> Result<Option<(LakeCatalog, String)>> {
     let name = syntax.name()?;
     let schema = Scope::current(ctx).schema(ctx, &name)?;

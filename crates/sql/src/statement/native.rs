@@ -1,42 +1,21 @@
-//! The statements that DataFusion parses and plans: queries, `INSERT`, and its own DDL.
+//! The statements that DataFusion parses and plans: queries, and its own DDL and DML.
 
 use datafusion::common::TableReference;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::config::SqlParserOptions;
 use datafusion::error::Result;
-use datafusion::logical_expr::dml::InsertOp;
-use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement as PlanStatement, WriteOp};
+use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement as PlanStatement};
 use datafusion::prelude::{DataFrame, SessionContext};
-use datafusion::sql::parser::{DFParserBuilder, Statement};
-use datafusion::sql::sqlparser::dialect::Dialect;
+use datafusion::sql::parser::Statement;
 use lakeway_core::Error;
 
-use crate::checks::{TIME_TRAVEL, unsupported};
+use crate::checks::unsupported;
 use crate::names::Scope;
 use crate::planner::Planner;
+use crate::session::Session;
 
-pub(crate) struct Native(Statement);
+pub(crate) struct Native(pub(super) Statement);
 
 impl Native {
-    pub(super) fn parse(
-        sql: &str,
-        dialect: &dyn Dialect,
-        options: &SqlParserOptions,
-    ) -> Result<Self> {
-        let mut parser = DFParserBuilder::new(sql)
-            .with_dialect(dialect)
-            .with_recursion_limit(options.recursion_limit.get())
-            .build()?;
-        match parser.parse_statements() {
-            Ok(mut statements) => match statements.pop_front() {
-                Some(statement) if statements.is_empty() => Ok(Self(statement)),
-                _ => Err(Error::invalid("expected one statement").into()),
-            },
-            Err(_) if has_time_travel(sql) => Err(unsupported(TIME_TRAVEL).into()),
-            Err(error) => Err(error),
-        }
-    }
-
     pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
         let mut planner = Planner::new(ctx);
         let plan = planner.statement(self.0).await?;
@@ -50,15 +29,6 @@ impl Native {
         let frame = ctx.execute_logical_plan(plan).await?;
         if runs_now { ctx.read_batches(frame.collect().await?) } else { Ok(frame) }
     }
-}
-
-/// Only explains a syntax error, so a match inside a string does no harm.
-fn has_time_travel(sql: &str) -> bool {
-    let sql = sql.to_ascii_uppercase();
-    let words: Vec<&str> = sql.split_whitespace().collect();
-    words.windows(3).any(|words| {
-        matches!(words, ["VERSION" | "TIMESTAMP" | "SYSTEM_VERSION" | "SYSTEM_TIME", "AS", "OF"])
-    })
 }
 
 /// Refuses what DataFusion would get wrong on a lake table.
@@ -79,12 +49,13 @@ fn check(ctx: &SessionContext, node: &LogicalPlan, uses_lake: bool) -> Result<()
         Ok(())
     };
     match node {
-        LogicalPlan::Dml(write) => match &write.op {
-            WriteOp::Insert(InsertOp::Append) => Ok(()),
-            other => refuse_on_lake(&write.table_name, &other.name().to_uppercase()),
-        },
+        LogicalPlan::Dml(write) => {
+            Session::of(ctx).refuse_view(&write.table_name.to_vec())?;
+            let what = format!("this form of {}", write.op.name().to_uppercase());
+            refuse_on_lake(&write.table_name, &what)
+        }
         LogicalPlan::Ddl(DdlStatement::CreateView(view)) => {
-            refuse_on_lake(&view.name, "a view that is not TEMPORARY")?;
+            refuse_on_lake(&view.name, "this way of creating a view")?;
             refuse_stale("this view")
         }
         LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => {

@@ -6,12 +6,12 @@ use datafusion::arrow::array::BooleanArray;
 use datafusion::error::Result;
 use datafusion::logical_expr::TableType;
 use datafusion::prelude::{DataFrame, SessionContext};
-use lakeway_core::Error;
+use lakeway_core::{Catalog, Error, PartitionValues, ResultExt};
 
 use super::SCHEMA_WORDS;
 use super::describe::Described;
-use crate::checks::unsupported;
-use crate::names::{CatalogRef, SchemaRef, Scope};
+use super::show_create::create_statement;
+use crate::names::{CatalogRef, LakeTable, Name, SchemaRef, Scope};
 use crate::output::{self, strings};
 use crate::session::Session;
 use crate::syntax::Syntax;
@@ -24,8 +24,10 @@ pub(crate) enum Show {
     Schemas(CatalogRef, Pattern),
     Tables(SchemaRef, Pattern),
     Views(SchemaRef, Pattern),
-    Columns(Vec<String>),
-    Properties { table: Vec<String>, key: Option<String> },
+    Columns(Name),
+    Properties { table: Name, key: Option<String> },
+    Partitions(LakeTable, PartitionValues),
+    Create(LakeTable),
 }
 
 impl Show {
@@ -53,20 +55,21 @@ impl Show {
         } else if syntax.eat_any(&["COLUMNS IN", "COLUMNS FROM"]) {
             let table = syntax.name()?;
             let schema = if syntax.eat_any(&IN) { syntax.name()? } else { Vec::new() };
-            Self::Columns([schema, table].concat())
+            Self::Columns(Name::new([schema, table].concat()))
         } else if syntax.eat("TBLPROPERTIES") {
-            let table = syntax.name()?;
+            let table = syntax.relation()?;
             let key = syntax.eat("(").then(|| syntax.property_key()).transpose()?;
             if key.is_some() {
                 syntax.expect(")")?;
             }
             Self::Properties { table, key }
         } else if syntax.eat("PARTITIONS") {
-            return Err(unsupported("SHOW PARTITIONS").into());
-        } else if syntax.eat("CREATE TABLE")
-            && scope.table(ctx, &syntax.name()?)?.catalog.lake().is_some()
-        {
-            return Err(unsupported("SHOW CREATE TABLE").into());
+            let Some(table) = super::lake_table(ctx, syntax)? else { return Ok(None) };
+            Self::Partitions(table, syntax.partition_values()?)
+        } else if syntax.eat_any(&["CREATE TABLE", "CREATE VIEW"]) {
+            let Some(table) = super::lake_table(ctx, syntax)? else { return Ok(None) };
+            syntax.eat("AS SERDE");
+            Self::Create(table)
         } else {
             return Ok(None);
         }))
@@ -99,12 +102,20 @@ impl Show {
                 let columns = Described::find(ctx, &table).await?.spec.columns;
                 list("col_name", columns.into_iter().map(|column| column.name).collect())
             }
+            Self::Partitions(table, values) => {
+                let loaded = table.catalog.load_table(&table.name).await?;
+                let names = loaded.partition_names(&values).await;
+                list("partition", names.context(|| format!("table `{table}`"))?)
+            }
+            Self::Create(table) => {
+                let spec = table.catalog.describe_table(&table.name).await?;
+                list("createtab_stmt", vec![create_statement(&table, &spec)])
+            }
             Self::Properties { table, key } => {
                 let mut properties = Described::find(ctx, &table).await?.spec.properties;
                 if let Some(key) = key {
                     properties.retain(|other, _| *other == key);
                     if properties.is_empty() {
-                        let table = table.join(".");
                         Err(Error::not_found(format!("table `{table}` has no property `{key}`")))?;
                     }
                 }
@@ -114,8 +125,10 @@ impl Show {
     }
 }
 
-/// A lake catalog does not tell its views from its tables; its listing only proves the schema.
 async fn view_names(schema: &SchemaRef) -> Result<Vec<String>> {
+    if let Some(lake) = schema.catalog.lake() {
+        return Ok(lake.list_views(&schema.name).await?);
+    }
     let provider = schema.provider()?;
     let mut views = Vec::new();
     for name in schema.table_names().await? {

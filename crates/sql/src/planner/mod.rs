@@ -1,0 +1,289 @@
+//! Resolves the names in a statement, loads each table once, and has DataFusion plan it.
+
+mod constant;
+mod references;
+pub(crate) mod tree;
+mod views;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use datafusion::catalog::{
+    CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
+    MemorySchemaProvider, SchemaProvider, TableProvider,
+};
+use datafusion::common::TableReference;
+use datafusion::datasource::ViewTable;
+use datafusion::error::Result;
+use datafusion::execution::{FunctionRegistry, SessionState};
+use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
+use datafusion::optimizer::AnalyzerRule;
+use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
+use datafusion::prelude::SessionContext;
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::{self, Query};
+use lakeway_core::types::UTC;
+use lakeway_core::{AsOf, Catalog, Error, ErrorKind, ResultExt, Table, TableName};
+
+pub(crate) use self::views::Within;
+use crate::checks::check_clauses;
+use crate::names::{Name, Relation, Scope};
+use crate::session::Session;
+use crate::store::Store;
+use crate::time_zone;
+
+const INFORMATION_SCHEMA: &str = "information_schema";
+
+type Provider = Arc<dyn TableProvider>;
+type Planning<'a> = Pin<Box<dyn Future<Output = Result<LogicalPlan>> + Send + 'a>>;
+
+/// A table or a part of one, as it is now.
+pub(crate) struct Loaded {
+    pub(crate) relation: Relation,
+    pub(crate) provider: Provider,
+    /// The same, if its catalog is Lakeway's.
+    pub(crate) lake: Option<Arc<dyn Table>>,
+}
+
+impl Loaded {
+    pub(crate) fn in_lake(&self) -> Result<&Arc<dyn Table>, Error> {
+        let other = || Error::unsupported(format!("`{}` is not a lake table", self.relation));
+        self.lake.as_ref().ok_or_else(other)
+    }
+}
+
+/// Plans one statement.
+pub(crate) struct Planner<'a> {
+    ctx: &'a SessionContext,
+    state: SessionState,
+    session: Arc<Session>,
+    /// The lake tables loaded so far, by catalog and name.
+    loaded: HashMap<(String, TableName), Arc<dyn Table>>,
+    /// What a rewritten statement reads under names of its own making.
+    bound: HashMap<String, Provider>,
+    /// The views being planned, outermost first.
+    open_views: Vec<String>,
+}
+
+impl<'a> Planner<'a> {
+    pub(crate) fn new(ctx: &'a SessionContext) -> Self {
+        Self {
+            ctx,
+            state: ctx.state(),
+            session: Session::of(ctx),
+            loaded: HashMap::new(),
+            bound: HashMap::new(),
+            open_views: Vec::new(),
+        }
+    }
+
+    /// Whether the plan so far holds the present state of a lake table.
+    pub(crate) fn uses_lake(&self) -> bool {
+        !self.loaded.is_empty()
+    }
+
+    pub(crate) async fn statement(&mut self, statement: Statement) -> Result<LogicalPlan> {
+        let within = Within::session(self.ctx);
+        self.plan(statement, &within).await
+    }
+
+    /// Plans `query`, and settles the types of its columns.
+    pub(crate) async fn query(&mut self, query: Box<Query>) -> Result<LogicalPlan> {
+        let within = Within::session(self.ctx);
+        self.query_within(query, &within).await
+    }
+
+    /// The table or view that the statement itself calls `name`, to read.
+    pub(crate) async fn table(&mut self, name: &Name) -> Result<Provider> {
+        let within = Within::session(self.ctx);
+        self.resolve(name, None, &within).await
+    }
+
+    /// The table that the statement writes to.
+    pub(crate) async fn target(&mut self, name: &Name) -> Result<Loaded> {
+        self.session.refuse_view(&name.parts)?;
+        let target = self.find(name, &Scope::current(self.ctx)).await?;
+        if target.lake.as_ref().is_some_and(|table| table.view().is_some()) {
+            let view = &target.relation;
+            Err(Error::invalid(format!("`{view}` is a view, and cannot be written to")))?;
+        }
+        Ok(target)
+    }
+
+    /// Lets the statement read `table` as `name`.
+    pub(crate) fn bind(&mut self, name: &str, table: Provider) -> Result<()> {
+        self.bound.insert(name.to_owned(), self.in_zone(name, &table)?);
+        Ok(())
+    }
+
+    /// Lets the statement call `function`.
+    pub(crate) fn bind_function(&mut self, function: ScalarUDF) -> Result<()> {
+        self.state.register_udf(Arc::new(function)).map(drop)
+    }
+
+    pub(crate) fn store(&self, by_name: bool) -> Store {
+        Store { zone: self.zone().unwrap_or(UTC).into(), by_name }
+    }
+
+    fn zone(&self) -> Option<&str> {
+        self.state.config_options().execution.time_zone.as_deref()
+    }
+
+    fn in_zone(&self, name: &str, table: &Provider) -> Result<Provider> {
+        time_zone::in_zone(name, table, self.zone())
+    }
+
+    fn query_within<'b>(&'b mut self, query: Box<Query>, within: &'b Within) -> Planning<'b> {
+        Box::pin(async move {
+            let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));
+            let plan = self.plan(statement, within).await?;
+            // Only coercion settles the types of a UNION's columns.
+            TypeCoercion::new().analyze(plan, self.state.config_options())
+        })
+    }
+
+    async fn plan(&mut self, mut statement: Statement, within: &Within) -> Result<LogicalPlan> {
+        let lowercase = self.state.config_options().sql_parser.enable_ident_normalization;
+        let mut renamed = references::rename_unplannable(&mut statement, lowercase)?;
+        let functions = check_clauses(&statement)?;
+        let created = self.created_table(&statement)?;
+        let mut tables = Vec::new();
+        for reference in self.state.resolve_table_references(&statement)? {
+            if functions.contains(&reference.table().to_lowercase()) {
+                continue;
+            }
+            let (name, moment) =
+                renamed.remove(&reference).unwrap_or_else(|| (Name::new(reference.to_vec()), None));
+            let when = match moment {
+                Some(moment) => Some(self.as_of(moment, within).await?),
+                None => None,
+            };
+            match self.resolve(&name, when, within).await {
+                Ok(table) => tables.push((reference, table)),
+                Err(_) if created.as_ref() == Some(&reference) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        self.state_with_only(tables)?.statement_to_plan(statement).await
+    }
+
+    /// The name that one of DataFusion's own `CREATE` statements is about to define.
+    fn created_table(&self, statement: &Statement) -> Result<Option<TableReference>> {
+        let name = match statement {
+            Statement::Explain(explain) => return self.created_table(&explain.statement),
+            Statement::CreateExternalTable(create) => &create.name,
+            Statement::Statement(statement) => match statement.as_ref() {
+                ast::Statement::CreateTable(create) => &create.name,
+                ast::Statement::CreateView(create) => &create.name,
+                _ => return Ok(None),
+            },
+            _ => return Ok(None),
+        };
+        let lowercase = self.state.config_options().sql_parser.enable_ident_normalization;
+        datafusion::sql::planner::object_name_to_table_reference(name.clone(), lowercase).map(Some)
+    }
+
+    async fn resolve(
+        &mut self,
+        name: &Name,
+        when: Option<AsOf>,
+        within: &Within,
+    ) -> Result<Provider> {
+        let no_history = || Error::invalid(format!("`{name}` keeps no earlier versions"));
+        if let Some(table) = self.in_session(name, within).await? {
+            return if when.is_some() { Err(no_history().into()) } else { Ok(table) };
+        }
+        let Loaded { relation, provider, lake } = self.find(name, &within.scope).await?;
+        let table = match (lake, when) {
+            (Some(table), Some(when)) => {
+                table.as_of(&when).await.context(|| format!("table `{relation}`"))?
+            }
+            (Some(table), None) => table,
+            (None, Some(_)) => return Err(no_history().into()),
+            (None, None) => return Ok(provider),
+        };
+        self.in_zone(&relation.table.name.table, &(table as _))
+    }
+
+    /// What `name` stands for, if that is in no catalog.
+    async fn in_session(&mut self, name: &Name, within: &Within) -> Result<Option<Provider>> {
+        match name.parts.as_slice() {
+            [only] if self.bound.contains_key(only) => Ok(self.bound.get(only).cloned()),
+            [only] if within.temporary_views.contains(&only.to_lowercase()) => {
+                let dropped = || Error::not_found(format!("temporary view `{only}` was dropped"));
+                let view = self.session.view(&name.parts).ok_or_else(dropped)?;
+                Ok(Some(Arc::new(ViewTable::new(self.temporary_view(only, &view).await?, None))))
+            }
+            [.., schema, table]
+                if schema == INFORMATION_SCHEMA && self.state.config().information_schema() =>
+            {
+                let reference = TableReference::partial(INFORMATION_SCHEMA, table.as_str());
+                self.ctx.table_provider(reference).await.map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    async fn find(&mut self, name: &Name, scope: &Scope) -> Result<Loaded, Error> {
+        let (relation, otherwise) = scope.relation(self.ctx, name)?;
+        match (self.load(relation).await, otherwise) {
+            (Err(absent), Some(part)) if absent.kind() == ErrorKind::NotFound => {
+                self.load(part).await.map_err(|error| match error.kind() {
+                    ErrorKind::NotFound => Error::not_found(format!("{absent}; {error}")),
+                    _ => error,
+                })
+            }
+            (found, _) => found,
+        }
+    }
+
+    /// Every table that a query or a write uses passes here, with its name resolved.
+    async fn load(&mut self, relation: Relation) -> Result<Loaded, Error> {
+        let (catalog, name) = (&relation.table.catalog, &relation.table.name);
+        let Some(lake) = catalog.lake() else {
+            let full = TableReference::full(&*catalog.name, &*name.schema, &*name.table);
+            let found = match self.state.schema_for_ref(full) {
+                Ok(schema) => schema.table(&name.table).await?,
+                Err(_) => None,
+            };
+            let absent = || Error::not_found(format!("table `{relation}` does not exist"));
+            return Ok(Loaded { provider: found.ok_or_else(absent)?, relation, lake: None });
+        };
+        let mut table = match self.loaded.entry((catalog.name.clone(), name.clone())) {
+            Entry::Occupied(entry) => Arc::clone(entry.get()),
+            Entry::Vacant(entry) => Arc::clone(entry.insert(lake.load_table(name).await?)),
+        };
+        if let Some(part) = &relation.part {
+            table = table.part(part).await.context(|| format!("table `{}`", relation.table))?;
+        }
+        Ok(Loaded { relation, provider: Arc::clone(&table) as _, lake: Some(table) })
+    }
+
+    /// A state in which each name, exactly as written, stands for its table. Its default catalog
+    /// and schema are blank, so that the view `t` and the table `default.t` stay apart.
+    fn state_with_only(&self, tables: Vec<(TableReference, Provider)>) -> Result<SessionState> {
+        let mut catalogs: HashMap<&str, HashMap<&str, Arc<MemorySchemaProvider>>> = HashMap::new();
+        for (name, table) in &tables {
+            let schemas = catalogs.entry(name.catalog().unwrap_or_default()).or_default();
+            let schema = schemas.entry(name.schema().unwrap_or_default()).or_default();
+            schema.register_table(name.table().to_owned(), Arc::clone(table))?;
+        }
+        let list = MemoryCatalogProviderList::new();
+        for (name, schemas) in catalogs {
+            let catalog = MemoryCatalogProvider::new();
+            for (name, schema) in schemas {
+                catalog.register_schema(name, schema)?;
+            }
+            list.register_catalog(name.to_owned(), Arc::new(catalog));
+        }
+        let mut state = self.state.clone();
+        state.register_catalog_list(Arc::new(list));
+        let options = &mut state.config_mut().options_mut().catalog;
+        options.default_catalog.clear();
+        options.default_schema.clear();
+        options.information_schema = false;
+        Ok(state)
+    }
+}

@@ -1,0 +1,43 @@
+//! `ALTER SCHEMA` and `COMMENT ON SCHEMA`.
+
+use datafusion::error::Result;
+use datafusion::prelude::{DataFrame, SessionContext};
+use lakeway_core::{Catalog, LakeCatalog, SchemaChange};
+
+use crate::output;
+use crate::syntax::Syntax;
+
+pub(crate) struct AlterSchema {
+    catalog: LakeCatalog,
+    name: String,
+    change: SchemaChange,
+}
+
+impl AlterSchema {
+    pub(super) fn parse(ctx: &SessionContext, syntax: &mut Syntax) -> Result<Option<Self>> {
+        let Some((catalog, name)) = super::lake_schema(ctx, syntax)? else { return Ok(None) };
+        syntax.refuse(&["SET LOCATION", "SET OWNER"], "ALTER SCHEMA")?;
+        let change = if syntax.eat_any(&["SET DBPROPERTIES", "SET PROPERTIES"]) {
+            SchemaChange::SetProperties(syntax.properties()?)
+        } else if syntax.eat_any(&["UNSET DBPROPERTIES", "UNSET PROPERTIES"]) {
+            SchemaChange::RemoveProperties(syntax.list(Syntax::property_key)?)
+        } else {
+            return syntax.expected("SET PROPERTIES or UNSET PROPERTIES");
+        };
+        Ok(Some(Self { catalog, name, change }))
+    }
+
+    pub(super) fn parse_comment(ctx: &SessionContext, syntax: &mut Syntax) -> Result<Option<Self>> {
+        let Some((catalog, name)) = super::lake_schema(ctx, syntax)? else { return Ok(None) };
+        let change = match syntax.comment()? {
+            Some(text) => SchemaChange::SetProperties([("comment".into(), text)].into()),
+            None => SchemaChange::RemoveProperties(vec!["comment".into()]),
+        };
+        Ok(Some(Self { catalog, name, change }))
+    }
+
+    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+        self.catalog.alter_schema(&self.name, self.change).await?;
+        output::nothing(ctx)
+    }
+}

@@ -1,0 +1,51 @@
+//! `TRUNCATE TABLE` and `ANALYZE TABLE`.
+
+use datafusion::error::Result;
+use datafusion::prelude::{DataFrame, SessionContext};
+use lakeway_core::{Catalog, PartitionValues, ResultExt, Table};
+
+use crate::names::{LakeTable, Name, Scope};
+use crate::output;
+use crate::planner::Planner;
+use crate::syntax::Syntax;
+
+pub(crate) enum Maintain {
+    Truncate { table: Name, partition: PartitionValues },
+    Analyze { table: LakeTable, partition: PartitionValues, counts_rows: bool },
+}
+
+impl Maintain {
+    pub(super) fn parse(ctx: &SessionContext, syntax: &mut Syntax) -> Result<Option<Self>> {
+        if syntax.eat("TRUNCATE") {
+            syntax.eat_before_name(&["TABLE"]);
+            let table = syntax.relation()?;
+            if Scope::current(ctx).relation(ctx, &table)?.0.table.catalog.lake().is_none() {
+                return Ok(None);
+            }
+            return Ok(Some(Self::Truncate { table, partition: syntax.partition_values()? }));
+        }
+        syntax.expect("ANALYZE TABLE")?;
+        let Some(table) = super::lake_table(ctx, syntax)? else { return Ok(None) };
+        // A column without a value stands for all of its values.
+        let given = syntax.partition_spec()?.into_iter();
+        let partition = given.filter_map(|(column, value)| Some((column, value?))).collect();
+        syntax.expect("COMPUTE STATISTICS")?;
+        syntax.refuse(&["FOR COLUMNS", "FOR ALL COLUMNS"], "ANALYZE TABLE")?;
+        Ok(Some(Self::Analyze { table, partition, counts_rows: !syntax.eat("NOSCAN") }))
+    }
+
+    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+        match self {
+            Self::Truncate { table, partition } => {
+                let target = Planner::new(ctx).target(&table).await?;
+                let context = || format!("table `{}`", target.relation);
+                Table::truncate(&**target.in_lake()?, &partition).await.context(context)?;
+            }
+            Self::Analyze { table, partition, counts_rows } => {
+                let session = counts_rows.then(|| ctx.state());
+                table.catalog.analyze_table(&table.name, &partition, session.as_ref()).await?;
+            }
+        }
+        output::nothing(ctx)
+    }
+}
