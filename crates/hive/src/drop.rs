@@ -1,16 +1,19 @@
 //! `DROP TABLE`, and which files go with a table or a partition.
 //!
-//! The metastore is never asked to delete files. It would take any other table's that lie in the
-//! folder or at a partition's location, and before Hive 4 it ignores `external.table.purge`.
+//! The metastore deletes them, with its own trash and the folder markers that it left in an object
+//! store. But it would take another table's files too, so it is asked only when there are none.
 
 use std::collections::BTreeSet;
 
 use lakeway_core::{Result, ResultExt, TableName};
-use lakeway_metastore::Table;
+use lakeway_metastore::{Disposal, Table, partition_name};
 use lakeway_storage::Location;
 
 use crate::catalog::Backend;
 use crate::{format, spark, view, write};
+
+/// Bounds the memory that a table of many partitions takes.
+const PARTITIONS_AT_ONCE: usize = 3000;
 
 /// The caller holds the table's lock.
 pub(crate) async fn drop_table(backend: &Backend, name: &TableName, purge: bool) -> Result<()> {
@@ -19,38 +22,74 @@ pub(crate) async fn drop_table(backend: &Backend, name: &TableName, purge: bool)
     if !view::is_view(&record) {
         format::check_is_hive_table(&record).context(label)?;
     }
-    let mut owned = None;
-    if record.owns_files()
-        && let Some(location) = &record.storage.location
-    {
-        let folder = Location::parse(location).context(label)?;
-        // Storage that cannot be opened is refused while the table still names its files.
-        backend.storage.store(&folder).context(label)?;
-        let neighbours = Neighbours::of(backend, &record, &folder).await.context(label)?;
-        owned = Some(folder).filter(|folder| !neighbours.share(folder));
+    let metastore = &backend.metastore;
+    let Some(folder) = own_folder(backend, &record).await.context(label)? else {
+        return metastore.drop_table(name, false).await;
+    };
+    if !record.partition_keys.is_empty() {
+        let outside = partitions_outside(backend, &record, &folder).await?;
+        metastore.drop_partitions(name, &outside, Disposal::Keep).await?;
     }
-    backend.metastore.drop_table(name, false).await?;
-    match owned {
-        Some(folder) => delete_folder(backend, &record, &folder, purge).await.context(label),
-        None => Ok(()),
+    let disposal = disposal(&record, purge);
+    match disposal {
+        Disposal::Purge => metastore.purge_table(name).await?,
+        _ => metastore.drop_table(name, true).await?,
     }
+    delete_if_external(backend, &record, &[folder], disposal).await.context(label)
 }
 
-/// Deletes the folder of a table or partition that has been dropped.
-pub(crate) async fn delete_folder(
+/// The table's folder, if that is to go with it.
+async fn own_folder(backend: &Backend, record: &Table) -> Result<Option<Location>> {
+    let Some(location) = record.storage.location.as_ref().filter(|_| record.owns_files()) else {
+        return Ok(None);
+    };
+    let folder = Location::parse(location)?;
+    let is_shared = Neighbours::of(backend, record, &folder).await?.share(&folder);
+    Ok(Some(folder).filter(|_| !is_shared))
+}
+
+async fn partitions_outside(
     backend: &Backend,
     record: &Table,
     folder: &Location,
-    purge: bool,
+) -> Result<Vec<String>> {
+    let (metastore, name) = (&backend.metastore, record.table_name());
+    let mut outside = Vec::new();
+    for names in metastore.list_partition_names(&name).await?.chunks(PARTITIONS_AT_ONCE) {
+        for partition in metastore.get_partitions(&name, names).await? {
+            let location = partition.storage.location.and_then(|at| Location::parse(&at).ok());
+            if location.is_none_or(|location| location.relative_to(folder).is_none()) {
+                let keys = record.partition_keys.iter().map(|key| key.name.as_str());
+                outside.push(partition_name(keys.zip(partition.values.iter().map(String::as_str))));
+            }
+        }
+    }
+    Ok(outside)
+}
+
+pub(crate) fn disposal(record: &Table, purge: bool) -> Disposal {
+    if purge || write::skips_trash(record) { Disposal::Purge } else { Disposal::Trash }
+}
+
+/// Deletes the folders of what has been dropped, as metastores before Hive 4 do not for
+/// `external.table.purge`.
+pub(crate) async fn delete_if_external(
+    backend: &Backend,
+    record: &Table,
+    folders: &[Location],
+    disposal: Disposal,
 ) -> Result<()> {
     let storage = &backend.storage;
     let deleted = async {
-        // A local listing follows links out of the folder, and there is no local trash.
-        if !purge && !write::skips_trash(record) && folder.local_path().is_none() {
-            let files = storage.list(folder).await?;
-            storage.trash(files.into_iter().map(|file| file.location).collect()).await?;
+        for folder in folders.iter().filter(|_| record.is_external()) {
+            // A local listing follows links out of the folder, and there is no local trash.
+            if disposal == Disposal::Trash && folder.local_path().is_none() {
+                let files = storage.list(folder).await?;
+                storage.trash(files.into_iter().map(|file| file.location).collect()).await?;
+            }
+            storage.delete_folder(folder).await?;
         }
-        storage.delete_folder(folder).await
+        Ok::<_, lakeway_core::Error>(())
     };
     deleted.await.context(|| "it was dropped, but some of its files remain")
 }

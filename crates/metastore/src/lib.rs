@@ -25,7 +25,7 @@ mod schemas;
 mod thrift;
 
 pub use config::{PROPERTY_KEYS, open};
-pub use metastore::{Metastore, TableLock, default_database_location, default_table_location};
+pub use metastore::{Disposal, Metastore, TableLock, default_database_location, default_table_location};
 pub use model::{
     Database, FieldSchema, Parameters, Partition, SerDe, Skew, SortColumn, StorageDescriptor,
     Table, TableType,

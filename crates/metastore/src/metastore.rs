@@ -68,6 +68,11 @@ pub trait Metastore: Debug + Send + Sync {
     /// Drops a table and its partitions. With `delete_data`, a managed table's folders go too.
     async fn drop_table(&self, name: &TableName, delete_data: bool) -> Result<()>;
 
+    /// Like [`drop_table`](Self::drop_table) with `delete_data`, but past the trash, if there is one.
+    async fn purge_table(&self, name: &TableName) -> Result<()> {
+        self.drop_table(name, true).await
+    }
+
     /// The names of a table's partitions, in order, as [`partition_name`](crate::partition_name)
     /// spells them.
     async fn list_partition_names(&self, table: &TableName) -> Result<Vec<String>>;
@@ -81,8 +86,8 @@ pub trait Metastore: Debug + Send + Sync {
     /// Replaces the partitions that have the same values, without updating their statistics.
     async fn alter_partitions(&self, table: &TableName, partitions: Vec<Partition>) -> Result<()>;
 
-    /// Drops those of the named partitions that exist, some hundreds at a time. Their files stay.
-    async fn drop_partitions(&self, table: &TableName, names: &[String]) -> Result<()>;
+    /// Drops those of the named partitions that exist, some hundreds at a time.
+    async fn drop_partitions(&self, table: &TableName, names: &[String], files: Disposal) -> Result<()>;
 
     /// Waits for the exclusive lock on a table's name; the table need not exist. It is a `Conflict`
     /// if another holder keeps it past the deadline. A failed or dropped call holds nothing.
@@ -90,6 +95,17 @@ pub trait Metastore: Debug + Send + Sync {
 
     /// Closes idle connections.
     async fn close(&self) {}
+}
+
+/// What becomes of the files of a managed table's partition when it is dropped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Disposal {
+    /// They stay.
+    Keep,
+    /// They go to the trash, or are deleted where there is none.
+    Trash,
+    /// They are deleted.
+    Purge,
 }
 
 /// An exclusive lock, kept alive in the background. Dropping it releases it, in the background too.

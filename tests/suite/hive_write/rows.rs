@@ -78,6 +78,8 @@ async fn spark_reads_each_step_on_local_files_and_on_s3() {
         assert_eq!(lake.agree("SHOW PARTITIONS t").await.len(), 2);
         lake.run(&["DROP TABLE t", "DROP TABLE flat"]).await;
         assert_eq!([files(&lake, "t").await, files(&lake, "flat").await].concat(), [""; 0]);
+        // Spark refuses a folder that has anything left in it.
+        lake.spark(&["CREATE TABLE t (id int) USING parquet"]).await;
     }
 }
 

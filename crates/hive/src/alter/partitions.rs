@@ -1,11 +1,12 @@
 //! `ADD PARTITION` and `DROP PARTITION`. All of a statement's are checked before any is changed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use lakeway_core::{Error, Result, TableChange};
+use lakeway_metastore::Disposal;
 use lakeway_storage::Location;
 
-use crate::drop::{Neighbours, delete_folder};
+use crate::drop::{Neighbours, delete_if_external, disposal};
 use crate::selection::{Selection, registered};
 use crate::table::HiveTable;
 use crate::{statistics, write};
@@ -54,22 +55,28 @@ pub(super) async fn drop(table: &HiveTable, changes: &[TableChange]) -> Result<(
         }
         purges.extend(chosen.map(|partition| (partition.name.clone(), *purge)));
     }
-    let names: Vec<String> = purges.keys().cloned().collect();
 
-    let mut folders = Vec::new();
-    if definition.record.owns_files() && !names.is_empty() {
+    let mut groups: BTreeMap<Disposal, (Vec<String>, Vec<Location>)> = BTreeMap::new();
+    let mut owned = HashMap::new();
+    if definition.record.owns_files() && !purges.is_empty() {
         let neighbours = Neighbours::of(backend, &definition.record, &definition.location).await?;
-        for (name, partition) in table.partitions(names.clone()).await? {
+        for (name, partition) in table.partitions(purges.keys().cloned()).await? {
             let folder = partition.storage.location.and_then(|at| Location::parse(&at).ok());
-            let folder =
-                folder.filter(|at| table.is_usual_folder(&name, at) && !neighbours.share(at));
-            folders.extend(folder.map(|folder| (folder, purges[&name])));
+            let folder = folder.filter(|at| table.is_usual_folder(&name, at) && !neighbours.share(at));
+            owned.extend(folder.map(|folder| (name, folder)));
         }
     }
+    for (name, purge) in purges {
+        let folder = owned.remove(&name);
+        let disposal = if folder.is_some() { disposal(&definition.record, purge) } else { Disposal::Keep };
+        let (names, folders) = groups.entry(disposal).or_default();
+        names.push(name);
+        folders.extend(folder);
+    }
     statistics::forget(table).await?;
-    backend.metastore.drop_partitions(&definition.name, &names).await?;
-    for (folder, purge) in folders {
-        delete_folder(backend, &definition.record, &folder, purge).await?;
+    for (disposal, (names, folders)) in groups {
+        backend.metastore.drop_partitions(&definition.name, &names, disposal).await?;
+        delete_if_external(backend, &definition.record, &folders, disposal).await?;
     }
     Ok(())
 }

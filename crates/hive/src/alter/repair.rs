@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use lakeway_core::Result;
-use lakeway_metastore::{partition_name, partition_values};
+use lakeway_metastore::{Disposal, partition_name, partition_values};
 use lakeway_storage::{Location, Storage};
 
 use crate::selection::usual_spelling;
@@ -33,7 +33,7 @@ pub(super) async fn repair(table: HiveTable, add: bool, drop: bool) -> Result<()
     for batch in new.chunks(BATCH_SIZE) {
         table.add_partitions(batch.to_vec()).await?;
     }
-    metastore.drop_partitions(&definition.name, &gone).await?;
+    metastore.drop_partitions(&definition.name, &gone, Disposal::Keep).await?;
 
     let mut record = definition.record.clone();
     if !(new.is_empty() && gone.is_empty()) {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use backon::Retryable;
 use futures::{StreamExt, TryStreamExt, stream};
 use lakeway_core::{Error, Result, ResultExt, TableName};
-use lakeway_metastore::{TableLock, partition_values};
+use lakeway_metastore::{Disposal, TableLock, partition_values};
 use lakeway_storage::{FileInfo, Location};
 
 use super::journal::{Entry, Journal, Registration};
@@ -185,7 +185,7 @@ impl<'a> Publication<'a> {
         };
         let dropped: Vec<_> = empty.iter().filter(is_ours).map(|(name, _)| name.clone()).collect();
         if !dropped.is_empty() {
-            let drop = || table.backend.metastore.drop_partitions(&table.definition.name, &dropped);
+            let drop = || table.backend.metastore.drop_partitions(&table.definition.name, &dropped, Disposal::Keep);
             drop.retry(RETRIES).when(may_pass).await?;
         }
         // `MSCK REPAIR TABLE` would take a bare folder for a partition.

@@ -18,7 +18,7 @@ use crate::config::Settings;
 use crate::lock::lock_name;
 use crate::metastore::{child, database_exists, no_database, no_table, table_exists};
 use crate::{
-    Database, Metastore, Parameters, Partition, Table, TableLock, TableType, check_name,
+    Database, Disposal, Metastore, Parameters, Partition, Table, TableLock, TableType, check_name,
     default_database_location,
 };
 
@@ -269,15 +269,23 @@ impl Metastore for EmbeddedMetastore {
         self.store.write(alter).await
     }
 
-    async fn drop_partitions(&self, table: &TableName, names: &[String]) -> Result<()> {
+    async fn drop_partitions(&self, table: &TableName, names: &[String], files: Disposal) -> Result<()> {
         let (table, names) = (table.clone(), json(&names)?);
         let delete = "DELETE FROM partitions
-                      WHERE db = ? AND tbl = ? AND name IN (SELECT value FROM json_each(?))";
+                      WHERE db = ? AND tbl = ? AND name IN (SELECT value FROM json_each(?))
+                      RETURNING body";
         let remove = move |sql: &Transaction<'_>| {
             let table = stored_table(sql, &table)?;
-            sql.change(delete, [table.database, table.name, names]).map(drop)
+            let mut dropped: Vec<Partition> = sql.bodies(delete, [&table.database, &table.name, &names])?;
+            dropped.retain(|_| files != Disposal::Keep && table.owns_files());
+            Ok(dropped)
         };
-        self.store.write(remove).await
+        for partition in self.store.write(remove).await? {
+            if let Some(folder) = &partition.storage.location {
+                self.delete_folder(folder).await;
+            }
+        }
+        Ok(())
     }
 
     async fn lock_table(&self, table: &TableName) -> Result<Box<dyn TableLock>> {

@@ -71,6 +71,11 @@ calls! {
     AtMostOnce drop_table(dbname: FastStr, name: FastStr, delete_data: bool) -> () =
         ThriftHiveMetastoreDropTableArgsSend,
         ThriftHiveMetastoreDropTableResultRecv[O1, O3];
+    AtMostOnce drop_table_with_environment_context(
+        dbname: FastStr, name: FastStr, delete_data: bool, environment_context: EnvironmentContext
+    ) -> () =
+        ThriftHiveMetastoreDropTableWithEnvironmentContextArgsSend,
+        ThriftHiveMetastoreDropTableWithEnvironmentContextResultRecv[O1, O3];
 
     // For servers older than 2.3. Hive 4 has removed these two.
     Repeatable get_table(dbname: FastStr, tbl_name: FastStr) -> Table =

@@ -24,7 +24,7 @@ use crate::lock::lock_name;
 use crate::metastore::{
     COMMENT, LAST_DDL_TIME, database_exists, no_database, no_table, table_exists,
 };
-use crate::{Database, Metastore, Parameters, Partition, Table, TableLock, check_name};
+use crate::{Database, Disposal, Metastore, Parameters, Partition, Table, TableLock, check_name};
 
 /// Hive's own `hive.metastore.batch.retrieve.max`.
 const BATCH_SIZE: usize = 300;
@@ -200,6 +200,13 @@ impl Metastore for ThriftMetastore {
         about_table(result.await, name)
     }
 
+    async fn purge_table(&self, name: &TableName) -> Result<()> {
+        let (database, table) = (wire(&name.schema), wire(&name.table));
+        let result =
+            self.client.drop_table_with_environment_context(database, table, true, purge_context());
+        about_table(result.await, name)
+    }
+
     async fn list_partition_names(&self, table: &TableName) -> Result<Vec<String>> {
         let names = self.client.get_partition_names(wire(&table.schema), wire(&table.table), -1);
         self.explain(names.await, table).await.map(sorted)
@@ -249,13 +256,14 @@ impl Metastore for ThriftMetastore {
         self.explain(result.await, table).await
     }
 
-    async fn drop_partitions(&self, table: &TableName, names: &[String]) -> Result<()> {
+    async fn drop_partitions(&self, table: &TableName, names: &[String], files: Disposal) -> Result<()> {
         for batch in names.chunks(BATCH_SIZE) {
             let request = hms::DropPartitionsRequest {
                 db_name: wire(&table.schema),
                 tbl_name: wire(&table.table),
                 parts: hms::RequestPartsSpec::Names(each(batch.to_vec())),
-                delete_data: Some(false),
+                delete_data: Some(files != Disposal::Keep),
+environment_context: (files == Disposal::Purge).then(purge_context),
                 if_exists: Some(true),
                 need_result: Some(false),
                 ..Default::default()
@@ -287,6 +295,11 @@ fn sorted(mut names: Vec<FastStr>) -> Vec<String> {
 
 fn capabilities() -> Option<hms::ClientCapabilities> {
     Some(hms::ClientCapabilities { values: vec![INSERT_ONLY_TABLES.into()] })
+}
+
+fn purge_context() -> hms::EnvironmentContext {
+    let properties = convert::wire_parameters([("ifPurge".into(), "TRUE".into())].into());
+    hms::EnvironmentContext { properties }
 }
 
 fn alter_context(expected: Option<(&str, &str)>) -> hms::EnvironmentContext {
