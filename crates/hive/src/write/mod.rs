@@ -1,6 +1,7 @@
 //! Writing rows. In a Hive table every visible file is data, so files are written to a hidden
 //! folder, and only moved into the table once all of them are complete.
 
+mod folders;
 mod insert;
 mod journal;
 mod new_table;
@@ -17,7 +18,6 @@ use datafusion::parquet::file::properties::WriterProperties;
 use lakeway_core::{Error, ErrorKind, Result};
 use lakeway_formats::{Commit, Layout, Write, parse_compression};
 use lakeway_metastore::{Partition, StorageDescriptor, Table};
-use lakeway_storage::{Location, Storage};
 
 pub(crate) use self::insert::{insert, truncate};
 pub(crate) use self::journal::committed_files;
@@ -49,16 +49,6 @@ pub(crate) async fn recover(table: &HiveTable) -> Result<()> {
 
 pub(crate) fn skips_trash(table: &Table) -> bool {
     is_true(table.parameter("auto.purge")) || is_true(table.parameter("skip.trash"))
-}
-
-/// Removes a folder that has only markers and checksums, if it can.
-async fn remove_bare_folder(storage: &Storage, folder: &Location) {
-    let Ok(files) = storage.list(folder).await else { return };
-    if files.iter().all(|file| file.size == 0 || file.location.name().ends_with(".crc"))
-        && let Err(error) = storage.delete_folder(folder).await
-    {
-        tracing::debug!(%error, "an empty folder was left behind");
-    }
 }
 
 const TARGET_FILE_SIZE: u64 = 256 << 20;

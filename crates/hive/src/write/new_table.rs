@@ -1,6 +1,5 @@
 //! `CREATE TABLE ... AS`: the table enters the metastore only once its files are in place.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -9,6 +8,7 @@ use lakeway_formats::{Commit, WrittenFile};
 use lakeway_metastore::{Metastore, Table, TableLock};
 use lakeway_storage::Location;
 
+use super::folders::remove_empty_folders;
 use super::journal::{JOURNAL, Journal};
 use super::plan::{Plan, staged};
 use super::publish::Publication;
@@ -67,17 +67,6 @@ pub(crate) async fn create_with_rows(table: HiveTable, rows: Rows) -> Result<u64
         io::run_blocking(move || Ok(remove_empty_folders(&folder).is_ok())).await?;
     }
     outcome
-}
-
-/// Fails on reaching a file, which it cannot delete.
-fn remove_empty_folders(folder: &Path) -> std::io::Result<()> {
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            remove_empty_folders(&entry.path())?;
-        }
-    }
-    std::fs::remove_dir(folder)
 }
 
 #[derive(Debug)]

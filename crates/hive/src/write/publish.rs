@@ -191,7 +191,7 @@ impl<'a> Publication<'a> {
         // `MSCK REPAIR TABLE` would take a bare folder for a partition.
         for (name, folder) in empty {
             if table.is_usual_folder(&name, &folder) {
-                super::remove_bare_folder(&table.backend.storage, &folder).await;
+                super::folders::remove_bare_folder(&table.backend.storage, &folder).await;
             }
         }
         Ok(())
