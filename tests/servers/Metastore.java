@@ -1,4 +1,5 @@
 import java.io.InputStream;
+import java.net.InetAddress;
 import java.nio.charset.StandardCharsets;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -11,10 +12,20 @@ import org.apache.hadoop.hive.metastore.txn.TxnDbUtil;
 /** Creates the whole schema in an empty database, then runs Hive's metastore on it. */
 public class Metastore {
   public static void main(String[] arguments) throws Throwable {
+    listenOnLoopback();
     HiveConf conf = new HiveConf();
     TxnDbUtil.prepDb(conf);
     createModelTables(conf);
     HiveMetaStore.main(arguments);
+  }
+
+  /** Before Hive 4 the address is no setting, so make "any address" mean loopback in this JVM. */
+  private static void listenOnLoopback() throws Exception {
+    var resolver = InetAddress.class.getDeclaredField("impl");
+    resolver.setAccessible(true);
+    var any = resolver.get(null).getClass().getDeclaredField("anyLocalAddress");
+    any.setAccessible(true);
+    any.set(resolver.get(null), InetAddress.getLoopbackAddress());
   }
 
   /** Left alone, each table is made on first use, which deadlocks with concurrent clients. */

@@ -12,7 +12,8 @@ from servers.paths import INSTALLS, SOURCE
 
 Command = Sequence[str | Path]
 
-_COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
+_COPY_DEPENDENCIES = f"{_PLUGIN}:copy-dependencies"
 
 
 def venv(name: str) -> Path:
@@ -34,6 +35,16 @@ def jars(name: str) -> Path:
     return _install(
         folder, pom.read_text(), [[maven, "-B", "-q", "-f", pom, _COPY_DEPENDENCIES, *options]]
     )
+
+
+def archive(artifact: str) -> Path:
+    """A folder with the contents of Maven's `group:name:version:tar.gz:classifier`."""
+    _, name, version, _, classifier = artifact.split(":")
+    folder = INSTALLS / f"{name}-{version}"
+    options = [f"-Dartifact={artifact}", f"-DoutputDirectory={folder}"]
+    fetch: Command = [tools.require("mvn", "Maven"), "-B", "-q", f"{_PLUGIN}:copy", *options]
+    file = folder / f"{name}-{version}-{classifier}.tar.gz"
+    return _install(folder, artifact, [fetch, ["tar", "-xzf", file, "-C", folder], ["rm", file]])
 
 
 def conda(package: str, version: str) -> Path:

@@ -18,12 +18,11 @@ class Metastore(Server):
         self._s3 = s3
 
     def prepare(self) -> Launch:
-        hive_jars = next(install.venv("spark").glob("lib/*/site-packages/pyspark/jars"))
         conf = self.folder / "conf"
         conf.mkdir()
         self.warehouse.mkdir()
-        _write_site(conf / "core-site.xml", self._s3.hadoop_properties())
-        _write_site(
+        write_site(conf / "core-site.xml", self._s3.hadoop_properties())
+        write_site(
             conf / "hive-site.xml",
             {
                 "javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true",
@@ -38,12 +37,13 @@ class Metastore(Server):
             [
                 tools.java_home() / "bin/java",
                 *tools.QUICK_JVM,
+                *tools.LOOPBACK_JVM,
                 "-Xmx1g",
                 f"-Djava.io.tmpdir={self.folder}",
                 f"-Dlog4j.configurationFile={SOURCE / 'log4j2.properties'}",
                 # The metastore retries a deadlock, which Derby by default notices after 20 s.
                 "-Dderby.locks.deadlockTimeout=1",
-                *("-cp", f"{conf}:{hive_jars}/*:{install.jars('s3a')}/*"),
+                *("-cp", f"{conf}:{spark_jars()}/*:{install.jars('s3a')}/*"),
                 SOURCE / "Metastore.java",
                 *("-p", str(self.port)),
             ]
@@ -53,7 +53,11 @@ class Metastore(Server):
         return {"LAKEWAY_TEST_METASTORE": self.uri, "LAKEWAY_TEST_WAREHOUSE": str(self.warehouse)}
 
 
-def _write_site(path: Path, properties: Mapping[str, str]) -> None:
+def spark_jars() -> Path:
+    return next(install.venv("spark").glob("lib/*/site-packages/pyspark/jars"))
+
+
+def write_site(path: Path, properties: Mapping[str, str]) -> None:
     root = ElementTree.Element("configuration")
     for name, value in properties.items():
         entry = ElementTree.SubElement(root, "property")

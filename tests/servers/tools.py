@@ -11,6 +11,8 @@ from servers.errors import HarnessError
 
 # The servers are short-lived and share the machine with the compiler.
 QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Duser.timezone=UTC"]
+# What `listenOnLoopback`, in the Java programs, needs.
+LOOPBACK_JVM = ["--add-opens=java.base/java.net=ALL-UNNAMED", "-Djava.net.preferIPv4Stack=true"]
 
 
 def require(program: str, product: str) -> str:
