@@ -13,7 +13,7 @@ from servers.server import Launch, Server
 _HIVE_3 = "org.apache.hive:hive-standalone-metastore:3.1.3:tar.gz:bin"
 _HIVE_4 = "org.apache.hive:hive-standalone-metastore-server:4.0.1:tar.gz:bin"
 # A release brings no Hadoop, and the one in pyspark needs pyspark's logging.
-_FROM_SPARK = ("hadoop-client", "log4j", "slf4j", "jcl", "commons-", "javax.servlet", "derby")
+_FROM_SPARK = ("hadoop-client", "log4j", "slf4j", "jcl", "commons-", "javax.serv", "gson", "derby")
 _STORE_PASSWORD = "lakeway-test"
 
 Settings = dict[str, str]

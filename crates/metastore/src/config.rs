@@ -4,10 +4,13 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
+use lakeway_core::spark::METASTORE_KEYS;
 use lakeway_core::{Error, Properties, Result, ResultExt};
+use lakeway_storage::{SITE_METASTORE, count_keys, join_keys, with_site_files};
 
 use crate::Metastore;
 use crate::embedded::EmbeddedMetastore;
+use crate::thrift::transport::{TransportSettings, User};
 use crate::thrift::{Address, ThriftMetastore};
 
 const URIS: &str = "metastore.uris";
@@ -18,13 +21,16 @@ const TIMEOUT: &str = "metastore.timeout-ms";
 const LOCK_TIMEOUT: &str = "metastore.lock-timeout-ms";
 const LOCK_HEARTBEAT: &str = "metastore.lock-heartbeat-ms";
 
+const KEY_LISTS: [&[&str]; 2] =
+    [&[URIS, URI, WAREHOUSE, USER, TIMEOUT, LOCK_TIMEOUT, LOCK_HEARTBEAT], METASTORE_KEYS];
+
 /// The properties that [`open`] reads, besides those of storage.
-pub const PROPERTY_KEYS: &[&str] =
-    &[URIS, URI, WAREHOUSE, USER, TIMEOUT, LOCK_TIMEOUT, LOCK_HEARTBEAT];
+pub const PROPERTY_KEYS: &[&str] = &join_keys::<{ count_keys(&KEY_LISTS) }>(&KEY_LISTS);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
-    pub(crate) user: String,
+    pub(crate) user: User,
+    pub(crate) transport: TransportSettings,
     pub(crate) timeout: Duration,
     pub(crate) lock_timeout: Duration,
     pub(crate) lock_heartbeat: Duration,
@@ -37,11 +43,10 @@ impl Settings {
             let default = Duration::from_secs(default_seconds);
             Ok(millis.map_or(default, |millis| Duration::from_millis(millis.get().into())))
         };
-        let user = (properties.get(USER).map(str::to_owned))
-            .or_else(|| std::env::var("HADOOP_USER_NAME").ok().filter(|user| !user.is_empty()))
-            .unwrap_or_else(whoami::username);
+        let transport = TransportSettings::read(properties)?;
         Ok(Self {
-            user,
+            user: User::new(properties.get(USER), &transport)?,
+            transport,
             timeout: duration(TIMEOUT, 120)?,
             lock_timeout: duration(LOCK_TIMEOUT, 180)?,
             lock_heartbeat: duration(LOCK_HEARTBEAT, 30)?,
@@ -49,15 +54,21 @@ impl Settings {
     }
 }
 
-/// The metastore at `metastore.uris` or `uri`; with neither, the embedded one in the local folder
-/// `warehouse`. It touches neither the network nor the disk, and skips keys that it does not know.
+/// The metastore at `metastore.uris` or `uri`, or else the one that `hive-site.xml` names; with
+/// none, the embedded one in the local folder `warehouse`. It reads only the site files, and skips
+/// keys that it does not know.
 pub fn open(properties: &Properties) -> Result<Arc<dyn Metastore>> {
+    let properties = &with_site_files(properties)?;
     let settings = Settings::read(properties)?;
     let servers = |key| {
         let servers = properties.get(key).map(Address::parse_list).transpose();
         servers.context(|| format!("property `{key}`"))
     };
-    match (servers(URIS)?, servers(URI)?, properties.get(WAREHOUSE)) {
+    let given = match (servers(URIS)?, servers(URI)?) {
+        (None, None) => (servers(SITE_METASTORE)?, None),
+        given => given,
+    };
+    match (given.0, given.1, properties.get(WAREHOUSE)) {
         (Some(servers), Some(others), _) if servers != others => {
             Err(Error::invalid(format!("`{URIS}` and `{URI}` name different metastores; set one")))
         }

@@ -10,13 +10,18 @@
 //! # Ok::<(), lakeway_core::Error>(())
 //! ```
 
+mod cloud;
+mod hdfs;
 mod local;
 mod location;
 mod s3;
+mod site;
 mod storage;
+mod stores;
 mod uncommitted;
 
 pub use location::Location;
-pub use s3::PROPERTY_KEYS;
+pub use site::{SITE_METASTORE, hadoop_user, with_site_files};
 pub use storage::{FileInfo, Storage, storage_error};
+pub use stores::{PROPERTY_KEYS, count_keys, join_keys};
 pub use uncommitted::Uncommitted;

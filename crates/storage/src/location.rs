@@ -8,10 +8,13 @@ use lakeway_core::{Error, Result};
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 
+/// A name node's port, where a location gives none.
+pub(crate) const HDFS_PORT: &str = "8020";
+
 /// A file or folder, as Hadoop means it: the path is literal, and `%2F` is three characters.
 ///
 /// It prints in the scheme that it was given, since other engines pick their client by it, but
-/// `s3://`, `s3a://` and `s3n://` compare equal.
+/// `s3://`, `s3a://` and `s3n://` compare equal, as do `hdfs://host` and `hdfs://host:8020`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Location {
@@ -37,7 +40,7 @@ impl Location {
             }
             ("file", "" | "localhost") => "",
             ("file", _) => return Err(invalid("names a host; write `file:/path`")),
-            ("s3" | "s3a" | "s3n", "") => return Err(invalid("names no bucket")),
+            ("s3" | "s3a" | "s3n" | "gs", "") => return Err(invalid("names no bucket")),
             (_, authority) => authority,
         };
         let mut segments = Vec::new();
@@ -99,6 +102,13 @@ impl Location {
         (self.scheme == "file").then(|| PathBuf::from(format!("/{}", self.path)))
     }
 
+    /// Whether `other` could be this under another address: a cluster has one for each name node,
+    /// and an Azure account has two.
+    pub(crate) fn may_be(&self, other: &Self) -> bool {
+        let both = |schemes: [&str; 2]| [self, other].iter().all(|l| schemes.contains(&l.store().0));
+        self.path == other.path && (both(["hdfs", "viewfs"]) || both(["abfs", "wasb"]))
+    }
+
     /// Whether its store has keys, where a file system has folders.
     pub(crate) fn is_in_object_store(&self) -> bool {
         !matches!(self.scheme.as_str(), "file" | "hdfs" | "viewfs")
@@ -112,6 +122,12 @@ impl Location {
     pub(crate) fn store(&self) -> (&str, &str) {
         match self.scheme.as_str() {
             "s3a" | "s3n" => ("s3", &self.authority),
+            "abfss" => ("abfs", &self.authority),
+            "wasbs" => ("wasb", &self.authority),
+            "hdfs" => match self.authority.rsplit_once(':') {
+                Some((host, HDFS_PORT)) => ("hdfs", host),
+                _ => ("hdfs", &self.authority),
+            },
             scheme => (scheme, &self.authority),
         }
     }

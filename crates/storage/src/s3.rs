@@ -19,7 +19,7 @@ const TOKEN: &str = "s3-session-token";
 const PATH_STYLE: &str = "s3-path-style-access";
 
 /// The catalog properties that [`Storage`](crate::Storage) reads.
-pub const PROPERTY_KEYS: &[&str] = &[ENDPOINT, REGION, KEY_ID, SECRET, TOKEN, PATH_STYLE];
+pub(crate) const PROPERTY_KEYS: &[&str] = &[ENDPOINT, REGION, KEY_ID, SECRET, TOKEN, PATH_STYLE];
 
 const REQUEST_DEADLINE: &str = "120s";
 const RETRIES: usize = 6;
@@ -40,10 +40,6 @@ impl S3Settings {
             endpoint: properties.get(ENDPOINT).map(parse_endpoint).transpose()?,
             path_style: properties.parse(PATH_STYLE)?,
         })
-    }
-
-    pub(crate) fn properties(&self) -> &Properties {
-        &self.properties
     }
 
     pub(crate) fn client(&self, bucket: &str) -> Result<AmazonS3> {

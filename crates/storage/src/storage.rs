@@ -1,22 +1,22 @@
 //! One catalog's way to its files.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 use lakeway_core::{Error, ErrorKind, Properties, Result, ResultExt, io};
 use object_store::buffered::BufWriter;
+use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 
 use crate::Location;
 use crate::local::{LocalStore, crosses_disks};
-use crate::s3::S3Settings;
+use crate::stores::{Store, Stores};
 
 const CONCURRENT_DELETES: usize = 32;
 
@@ -43,18 +43,37 @@ impl FileInfo {
 
 /// The object stores of one catalog, each opened on first use with that catalog's credentials.
 pub struct Storage {
-    s3: S3Settings,
+    stores: Stores,
     identity: u64,
-    stores: Mutex<HashMap<String, Arc<dyn ObjectStore>>>,
 }
 
 impl Storage {
-    /// Checks the [`PROPERTY_KEYS`](crate::PROPERTY_KEYS) among `properties`; touches no store.
+    /// Checks the [`PROPERTY_KEYS`](crate::PROPERTY_KEYS) among `properties`, and fills their gaps
+    /// [from the site files](crate::with_site_files). Touches no store.
     pub fn new(properties: &Properties) -> Result<Arc<Self>> {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        let s3 = S3Settings::new(properties)?;
-        let identity = HASHER.hash_one(s3.properties().iter().collect::<Vec<_>>());
-        Ok(Arc::new(Self { s3, identity, stores: Mutex::default() }))
+        let stores = Stores::new(properties)?;
+        Ok(Arc::new(Self { identity: HASHER.hash_one(&stores.properties), stores }))
+    }
+
+    /// Like [`Location::parse`], but as Hadoop reads it: `/path` and `hdfs:/path` are on the file
+    /// system that `fs.defaultFS` names.
+    pub fn locate(&self, text: &str) -> Result<Location> {
+        let location = Location::parse(text)?;
+        if text.starts_with('/')
+            && let Some(root) = self.stores.default_root()?
+        {
+            return Ok(root.with_path(location.path().clone()));
+        }
+        self.stores.qualify(&location)
+    }
+
+    /// Like [`locate`](Self::locate), but a relative path starts at the current local folder.
+    pub fn locate_or_relative(&self, text: &str) -> Result<Location> {
+        match Location::parse(text) {
+            Ok(_) => self.locate(text),
+            Err(_) => Location::parse_or_relative(text),
+        }
     }
 
     /// Equal only for equal endpoints and credentials. Part of every cache key, so that a catalog
@@ -65,22 +84,10 @@ impl Storage {
 
     /// The store that holds `location`, whose [`Location::path`] is the key in it.
     pub fn store(&self, location: &Location) -> Result<Arc<dyn ObjectStore>> {
-        match location.store() {
-            ("file", _) => Ok(Arc::new(LocalStore::default())),
-            ("s3", bucket) => {
-                let mut stores = self.stores.lock();
-                if let Some(store) = stores.get(bucket) {
-                    return Ok(Arc::clone(store));
-                }
-                let store: Arc<dyn ObjectStore> =
-                    Arc::new(self.s3.client(bucket).context(|| location)?);
-                stores.insert(bucket.to_owned(), Arc::clone(&store));
-                Ok(store)
-            }
-            (scheme, _) => Err(Error::unsupported(format!(
-                "{location}: `{scheme}` storage is not supported; local files and S3 are"
-            ))),
-        }
+        Ok(match self.stores.get(location)? {
+            Store::Hdfs(store) => store,
+            Store::Other(store) => store,
+        })
     }
 
     /// Reads a whole file.
@@ -123,8 +130,12 @@ impl Storage {
 
     /// Moves a file, replacing `to`. On S3, and between stores or disks, this copies, then deletes.
     pub async fn rename(&self, from: &Location, to: &Location) -> Result<()> {
+        let (from, to) = (&self.stores.qualify(from)?, &self.stores.qualify(to)?);
         if from == to {
             return Ok(());
+        }
+        if from.may_be(to) {
+            return Err(Error::unsupported(format!("{from} and {to} may be the same file")));
         }
         if from.store() == to.store() {
             match self.store(from)?.rename(from.path(), to.path()).await {
@@ -184,9 +195,21 @@ impl Storage {
         Ok(folders.into_iter().map(|path| folder.with_path(path)).collect())
     }
 
-    /// Like [`delete`](Self::delete), but to the user's trash where the store keeps one.
+    /// Like [`delete`](Self::delete), but to the user's trash on an HDFS that keeps one.
     pub async fn trash(&self, files: Vec<Location>) -> Result<()> {
-        self.delete(files).await
+        let by_store = files.into_iter().into_group_map_by(|file| file.with_path(Path::default()));
+        let trash_all = |(root, files): (Location, Vec<Location>)| async move {
+            let Store::Hdfs(hdfs) = self.stores.get(&root)? else { return self.delete(files).await };
+            let Some(trash) = hdfs.trash_folder().await.context(|| &root)? else {
+                return self.delete(files).await;
+            };
+            let (hdfs, trash) = (&hdfs, &trash);
+            try_each(files, |file| async move {
+                hdfs.move_to_trash(trash, file.path()).await.context(|| file)
+            })
+            .await
+        };
+        try_each(by_store.into_iter().collect(), trash_all).await
     }
 
     /// Deletes files; one that is already gone is no failure. Tries them all before it reports one.
@@ -197,14 +220,16 @@ impl Storage {
                 Err(error) => Err(storage_error(&file, error)),
             }
         };
-        let outcomes = stream::iter(files).map(delete).buffer_unordered(CONCURRENT_DELETES);
-        outcomes.fold(Ok(()), |first, next| async { first.and(next) }).await
+        try_each(files, delete).await
     }
 
     /// Deletes `folder` and all that is in it.
     pub async fn delete_folder(&self, folder: &Location) -> Result<()> {
         if folder.parent().is_none() {
             return Err(Error::invalid(format!("{folder} is a root, which is never deleted")));
+        }
+        if let Store::Hdfs(hdfs) = self.stores.get(folder)? {
+            return hdfs.delete_folder(folder.path()).await.context(|| folder);
         }
         let Some(path) = folder.local_path() else {
             let files = self.list(folder).await?;
@@ -222,8 +247,17 @@ impl Storage {
 
     /// Closes idle connections.
     pub fn close(&self) {
-        self.stores.lock().clear();
+        self.stores.close();
     }
+}
+
+/// Runs `work` on all `items`, several at once, and then reports the first failure.
+async fn try_each<T, F>(items: Vec<T>, work: impl FnMut(T) -> F) -> Result<()>
+where
+    F: Future<Output = Result<()>>,
+{
+    let outcomes = stream::iter(items).map(work).buffer_unordered(CONCURRENT_DELETES);
+    outcomes.fold(Ok(()), |first, next| async { first.and(next) }).await
 }
 
 impl fmt::Debug for Storage {
@@ -238,8 +272,12 @@ pub fn storage_error(location: &Location, error: object_store::Error) -> Error {
     use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
     use object_store::client::HttpError;
     let first: &dyn std::error::Error = &error;
-    let unanswered =
-        std::iter::successors(Some(first), |e| e.source()).any(|cause| cause.is::<HttpError>());
+    let causes = || std::iter::successors(Some(first), |e| e.source());
+    let unanswered = causes().any(|cause| cause.is::<HttpError>());
+    let own = causes().find_map(|cause| cause.downcast_ref::<Error>());
+    if let Some(own) = own.filter(|own| own.kind() != ErrorKind::NotFound) {
+        return Error::new(own.kind(), own).context(location);
+    }
     match error {
         NotFound { .. } => Error::corrupt("no such file or bucket"),
         PermissionDenied { .. } | Unauthenticated { .. } => {

@@ -28,5 +28,11 @@
       <artifactId>mockito-core</artifactId>
       <version>4.11.0</version>
     </dependency>
+    <!-- Metastores expect Hadoop to bring this. -->
+    <dependency>
+      <groupId>commons-collections</groupId>
+      <artifactId>commons-collections</artifactId>
+      <version>3.2.2</version>
+    </dependency>
   </dependencies>
 </project>

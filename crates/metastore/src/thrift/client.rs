@@ -8,9 +8,11 @@ use lakeway_core::{Error, ErrorKind, Result, io};
 use parking_lot::Mutex;
 use pilota::thrift::{ApplicationException, ApplicationExceptionKind, Message};
 use tokio::sync::Semaphore;
+use tracing::Instrument;
 
 use super::connection::{Address, Connection, Request};
 use super::errors;
+use super::transport::TransportSettings;
 use crate::config::Settings;
 
 /// Each connection holds one of the server's threads.
@@ -68,7 +70,8 @@ impl Client {
     ) -> Result<R> {
         let request = Request::new(method, &arguments)?;
         let client = Arc::clone(self);
-        io::run(async move { client.deliver(method, delivery, &request).await }).await
+        let call = async move { client.deliver(method, delivery, &request).await };
+        io::run(call.instrument(tracing::debug_span!("metastore", method))).await
     }
 
     pub(super) fn close_idle(&self) {
@@ -88,6 +91,7 @@ impl Client {
         loop {
             let mut pooled = self.checkout(delivery).await?;
             let server = pooled.server;
+            metrics::counter!("lakeway_remote_calls", "service" => "metastore").increment(1);
             let error = match within(timeout, pooled.connection.call(request)).await {
                 Ok(reply) => {
                     self.idle.lock().push(Pooled { last_used: Instant::now(), ..pooled });
@@ -130,16 +134,22 @@ impl Client {
         let mut failures = Vec::new();
         for server in (first..self.servers.len()).chain(0..first) {
             let address = &self.servers[server];
-            let opening = Connection::open(address, &self.settings.user);
+            let opening = Connection::open(address, &self.settings);
             match within(self.greeting_timeout(), opening).await {
                 Ok(connection) => {
                     self.preferred.store(server, Ordering::Relaxed);
                     return Ok(Pooled { connection, server, last_used: Instant::now() });
                 }
-                Err(error) => failures.push(format!("{address}: {error}")),
+                Err(error) => failures.push(error.context(address)),
             }
         }
-        Err(Error::unreachable(format!("cannot reach the metastore at {}", failures.join("; "))))
+        // A refusal says more than silence from another server does.
+        let refusal = failures.iter().map(Error::kind).find(|kind| *kind != ErrorKind::Unreachable);
+        let mut reasons: Vec<_> = failures.iter().map(Error::to_string).collect();
+        let is_mute = |reason: &String| reason.contains("no answer") || reason.contains("it closed");
+        reasons.extend(reasons.iter().any(is_mute).then(TransportSettings::hint));
+        let message = format!("cannot reach the metastore at {}", reasons.join("; "));
+        Err(Error::new(refusal.unwrap_or(ErrorKind::Unreachable), message))
     }
 
     /// When one connection to a server breaks, the others most likely have too.

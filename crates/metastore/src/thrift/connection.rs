@@ -1,27 +1,25 @@
-//! One socket to one server, speaking Thrift's binary protocol without frames, as a metastore does.
+//! One socket to one server, speaking Thrift's binary protocol.
 
 use std::fmt::{self, Display};
 
 use hive_metastore::{ThriftHiveMetastoreSetUgiArgsSend, ThriftHiveMetastoreSetUgiResultRecv};
-use lakeway_core::{Error, Result};
+use lakeway_core::{Error, Result, ResultExt};
 use pilota::BytesMut;
 use pilota::thrift::binary::{TAsyncBinaryProtocol, TBinaryProtocol};
 use pilota::thrift::{
     ApplicationException, Message, TAsyncInputProtocol, TMessageIdentifier, TMessageType,
     TOutputProtocol, TType, ThriftException,
 };
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
 use url::{Host, Url};
+
+use super::transport::Transport;
+use crate::config::Settings;
 
 const DEFAULT_PORT: u16 = 9083;
 
 /// A connection carries one call at a time and is dropped after any failure, so one number serves.
 /// This one is a blank line: a web server that waits for the end of a request answers it at once.
 const SEQUENCE_NUMBER: i32 = i32::from_be_bytes(*b"\r\n\r\n");
-
-/// The first byte of every message.
-const VERSION_BYTE: u8 = 0x80;
 
 /// A server's host and port.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -82,37 +80,30 @@ pub(super) type Reply<R> = Result<R, ApplicationException>;
 
 /// After an error from any of its methods, a connection must not be used again.
 #[derive(Debug)]
-pub(super) struct Connection(BufReader<TcpStream>);
+pub(super) struct Connection(Transport);
 
 impl Connection {
     /// Connects, and tells the server whom to act as.
-    pub(super) async fn open(address: &Address, user: &str) -> Result<Self> {
-        let stream = match &address.host {
-            Host::Domain(name) => TcpStream::connect((name.as_str(), address.port)).await,
-            Host::Ipv4(ip) => TcpStream::connect((*ip, address.port)).await,
-            Host::Ipv6(ip) => TcpStream::connect((*ip, address.port)).await,
-        };
-        let stream = stream.map_err(Error::unreachable)?;
-        stream.set_nodelay(true).map_err(Error::unreachable)?;
-        let mut connection = Self(BufReader::new(stream));
+    pub(super) async fn open(address: &Address, settings: &Settings) -> Result<Self> {
+        let host = address.host.to_string();
+        let host = host.trim_matches(['[', ']']);
+        let mut connection = Self(Transport::open(host, address.port, &settings.transport).await?);
+        if settings.transport.authenticates() {
+            return Ok(connection);
+        }
         let arguments = ThriftHiveMetastoreSetUgiArgsSend {
-            user_name: user.to_owned().into(),
+            user_name: settings.user.clone().into(),
             group_names: Vec::new(),
         };
         // Like Hive's own client, go on if the server declines: it then acts as itself.
         let request = Request::new("set_ugi", &arguments)?;
-        match connection.call::<ThriftHiveMetastoreSetUgiResultRecv>(&request).await {
-            Ok(_) => Ok(connection),
-            Err(error) => {
-                Err(error.context("no greeting from a metastore without Kerberos or TLS"))
-            }
-        }
+        let greeting = connection.call::<ThriftHiveMetastoreSetUgiResultRecv>(&request).await;
+        greeting.map(|_| connection).context(|| "no greeting")
     }
 
     pub(super) async fn call<R: Message>(&mut self, request: &Request) -> Result<Reply<R>> {
-        let kind = self.send(request).await?;
-        let mut protocol = TAsyncBinaryProtocol::new(&mut self.0);
-        match kind {
+        let mut protocol = TAsyncBinaryProtocol::new(self.0.exchange(&request.0).await?);
+        match protocol.read_message_begin().await.map_err(broken)?.message_type {
             TMessageType::Exception => {
                 ApplicationException::decode_async(&mut protocol).await.map(Err).map_err(broken)
             }
@@ -123,21 +114,10 @@ impl Connection {
     /// Succeeds if the server is still at the other end. Any answer proves that.
     pub(super) async fn ping(&mut self) -> Result<()> {
         let no_arguments = hive_metastore::ThriftHiveMetastoreGetAllDatabasesArgsSend {};
-        self.send(&Request::new("getStatus", &no_arguments)?).await?;
-        TAsyncBinaryProtocol::new(&mut self.0).skip(TType::Struct).await.map_err(broken)
-    }
-
-    /// Sends `request`, and reads the header of the reply.
-    async fn send(&mut self, request: &Request) -> Result<TMessageType> {
-        self.0.write_all(&request.0).await.map_err(Error::unreachable)?;
-        match self.0.fill_buf().await.map_err(Error::unreachable)? {
-            [VERSION_BYTE, ..] => {}
-            [] => return Err(Error::unreachable("it closed the connection")),
-            [b'H' | b'<', ..] => return Err(Error::unreachable("it is a web server")),
-            _ => return Err(Error::unreachable("it speaks some other protocol")),
-        }
-        let header = TAsyncBinaryProtocol::new(&mut self.0).read_message_begin().await;
-        Ok(header.map_err(broken)?.message_type)
+        let request = Request::new("getStatus", &no_arguments)?;
+        let mut protocol = TAsyncBinaryProtocol::new(self.0.exchange(&request.0).await?);
+        protocol.read_message_begin().await.map_err(broken)?;
+        protocol.skip(TType::Struct).await.map_err(broken)
     }
 }
 

@@ -6,6 +6,7 @@ mod connection;
 mod convert;
 mod errors;
 mod lock;
+pub(crate) mod transport;
 
 use std::sync::Arc;
 
