@@ -17,8 +17,8 @@ pub(crate) async fn list(session: &Session) -> Result<(), Failure> {
     let asked = catalogs.iter().zip(answers).map(|(catalog, answer)| {
         ((catalog.name(), catalog.provider()), answer.err().map(|error| error.to_string()))
     });
-    let skipped = session.skipped().iter();
-    let skipped = skipped.map(|it| ((&*it.name, &*it.provider), Some(it.reason.clone())));
+    let skipped = session.skipped();
+    let skipped = skipped.iter().map(|it| ((&*it.name, &*it.provider), Some(it.reason.clone())));
     let mut rows: Vec<_> = asked.chain(skipped).collect();
     rows.sort();
 

@@ -112,7 +112,7 @@ impl Session {
 
     async fn register_gravitino(&mut self, settings: &Properties) -> Result<()> {
         let gravitino = Gravitino::from_conf(settings)?;
-        let already_told = self.skipped().to_vec();
+        let already_told = self.skipped();
         if let Some((old, _)) = self.plugin.take() {
             old.shutdown().await;
         }
@@ -179,11 +179,15 @@ impl Session {
         by_name.into_values().collect()
     }
 
-    pub(crate) fn skipped(&self) -> &[Skipped] {
-        self.plugin.as_ref().map_or(&[], |(plugin, _)| plugin.skipped())
+    pub(crate) fn skipped(&self) -> Vec<Skipped> {
+        self.plugin.as_ref().map(|(plugin, _)| plugin.skipped()).unwrap_or_default()
     }
 
     pub(crate) async fn shutdown(&self) {
+        if let Some((plugin, _)) = &self.plugin {
+            plugin.shutdown().await;
+        }
+        lakeway::io::settle().await;
         futures::future::join_all(self.catalogs().iter().map(Catalog::close)).await;
     }
 }

@@ -9,6 +9,7 @@ use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
 use datafusion::common::runtime::SpawnedTask;
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -25,8 +26,8 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
         .build()
 });
 
-/// Each task of [`spawn_to_end`] holds one receiver.
-static UNFINISHED: LazyLock<watch::Sender<()>> = LazyLock::new(|| watch::Sender::new(()));
+/// Each task of [`spawn_to_end`] holds the receiver of one of these.
+static UNFINISHED: Mutex<Vec<watch::Sender<()>>> = Mutex::new(Vec::new());
 
 /// How many threads can compute at once.
 pub fn cores() -> usize {
@@ -64,7 +65,11 @@ pub async fn run_to_end<T: Send + 'static>(
 pub fn spawn_to_end<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
 ) -> Result<JoinHandle<T>> {
-    let unfinished = UNFINISHED.subscribe();
+    let (sender, unfinished) = watch::channel(());
+    let mut all = UNFINISHED.lock();
+    all.retain(|task| !task.is_closed());
+    all.push(sender);
+    drop(all);
     Ok(handle()?.spawn(async move {
         let _unfinished = unfinished;
         work.await
@@ -73,7 +78,17 @@ pub fn spawn_to_end<T: Send + 'static>(
 
 /// Waits for the commits and cleanups that outlive their statements. For a process about to exit.
 pub async fn settle() {
-    UNFINISHED.closed().await;
+    while UNFINISHED.lock().iter().any(|task| !task.is_closed()) {
+        settle_started().await;
+    }
+}
+
+/// Like [`settle`], but not for those that start later: other sessions may never stop writing.
+pub async fn settle_started() {
+    let started = UNFINISHED.lock().clone();
+    for task in started {
+        task.closed().await;
+    }
 }
 
 /// Runs blocking or long `work` off the async threads.

@@ -1,21 +1,22 @@
-//! The calls of Gravitino's REST API that Lakeway makes, and their replies.
+//! Gravitino's calls on a metalake and its catalogs, and their replies.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use lakeway_core::{Error, ErrorKind, Properties, Result, ResultExt};
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use crate::Gravitino;
 use crate::client::Client;
 
 pub(crate) const IN_USE: &str = "in-use";
 
-const CONCURRENT_LOADS: usize = 8;
+pub(crate) const CONCURRENT_CALLS: usize = 8;
 
 /// A catalog, as the server describes it.
-#[derive(Deserialize)]
+#[derive(PartialEq, Deserialize)]
 pub(crate) struct CatalogInfo {
     name: String,
     #[serde(rename = "type")]
@@ -23,6 +24,9 @@ pub(crate) struct CatalogInfo {
     provider: Option<String>,
     #[serde(default, deserialize_with = "properties")]
     pub(crate) properties: Properties,
+    /// The only sign that a hidden property has changed.
+    #[serde(default)]
+    audit: Value,
 }
 
 impl CatalogInfo {
@@ -40,50 +44,55 @@ pub(crate) fn in_use(properties: &Properties) -> bool {
     !properties.get(IN_USE).is_some_and(|value| value.eq_ignore_ascii_case("false"))
 }
 
-/// Keys that the server vends for a catalog, under the names of catalog properties.
+/// Keys that the server vends for a catalog.
 #[derive(Deserialize)]
 pub(crate) struct Credential {
     #[serde(rename = "credentialType")]
     pub(crate) kind: String,
     #[serde(rename = "credentialInfo", deserialize_with = "properties")]
     pub(crate) properties: Properties,
+    /// Milliseconds since 1970; 0 for never.
+    #[serde(rename = "expireTimeInMs", default)]
+    pub(crate) expires: i64,
+}
+
+/// The reply of a listing.
+#[derive(Deserialize)]
+pub(crate) struct Names {
+    identifiers: Vec<Named>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    name: String,
+}
+
+impl From<Names> for Vec<String> {
+    fn from(names: Names) -> Self {
+        names.identifiers.into_iter().map(|named| named.name).collect()
+    }
 }
 
 /// A metalake that was seen to exist and be in use.
 #[derive(Clone)]
 pub(crate) struct Metalake {
-    client: Client,
-    name: String,
+    pub(crate) client: Arc<Client>,
+    pub(crate) name: String,
+    /// Whether loading a table can check for `MODIFY_TABLE`. Before 1.2 the server ignores that.
+    pub(crate) checks_privileges: bool,
 }
 
 impl Metalake {
     pub(crate) async fn connect(config: &Gravitino) -> Result<Self> {
-        let this = Self { client: Client::new(config)?, name: config.metalake.trim().to_owned() };
-        this.check_server().await.context(|| this.client.name())?;
-        this.check_metalake().await.context(|| this.client.name())?;
+        let client = Arc::new(Client::new(config)?);
+        let version = version(&client).await.context(|| client.name())?;
+        let name = config.metalake.trim().to_owned();
+        let this = Self { client, name, checks_privileges: version >= vec![1, 2] };
+        this.check().await.context(|| this.client.name())?;
         Ok(this)
     }
 
-    /// Comes first, so that another server's "not found" is not taken for a missing metalake.
-    async fn check_server(&self) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Reply {
-            #[serde(rename = "code")]
-            _code: u32,
-            #[serde(rename = "version")]
-            _version: BTreeMap<String, IgnoredAny>,
-        }
-
-        match self.client.get::<Reply>(&["version"], &[]).await {
-            Ok(_) => Ok(()),
-            Err(error) if matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unreachable) => {
-                Err(error)
-            }
-            Err(error) => Err(Error::invalid(format!("this is not a Gravitino server: {error}"))),
-        }
-    }
-
-    async fn check_metalake(&self) -> Result<()> {
+    async fn check(&self) -> Result<()> {
         #[derive(Deserialize)]
         struct Reply {
             metalake: Info,
@@ -111,6 +120,7 @@ impl Metalake {
         }
 
         let path = ["metalakes", &self.name, "catalogs"];
+        let listing = || format!("{}: listing metalake `{}`", self.client.name(), self.name);
         match self.client.get::<Reply>(&path, &[("details", "true")]).await {
             Ok(reply) => {
                 Ok(reply.catalogs.into_iter().map(|info| (info.name.clone(), Ok(info))).collect())
@@ -118,34 +128,28 @@ impl Metalake {
             // One catalog that the server cannot load fails the whole detailed listing.
             Err(error) => {
                 tracing::debug!(%error, "loading the catalogs one by one");
-                let listing =
-                    || format!("{}: listing metalake `{}`", self.client.name(), self.name);
-                self.catalogs_one_by_one().await.context(listing)
+                let names: Names = self.client.get(&path, &[]).await.context(listing)?;
+                let loads = stream::iter(Vec::from(names)).map(|name| async move {
+                    let info = self.catalog(&name).await;
+                    (name, info)
+                });
+                Ok(loads.buffer_unordered(CONCURRENT_CALLS).collect().await)
             }
         }
     }
 
-    async fn catalogs_one_by_one(&self) -> Result<BTreeMap<String, Result<CatalogInfo>>> {
-        #[derive(Deserialize)]
-        struct Names {
-            identifiers: Vec<Identifier>,
-        }
-        #[derive(Deserialize)]
-        struct Identifier {
-            name: String,
-        }
+    pub(crate) async fn catalog(&self, name: &str) -> Result<CatalogInfo> {
         #[derive(Deserialize)]
         struct Reply {
             catalog: CatalogInfo,
         }
 
-        let names: Names = self.client.get(&["metalakes", &self.name, "catalogs"], &[]).await?;
-        let loads = stream::iter(names.identifiers).map(|Identifier { name }| async move {
-            let path = ["metalakes", &self.name, "catalogs", &name];
-            let info = self.client.get::<Reply>(&path, &[]).await.map(|reply| reply.catalog);
-            (name, info)
-        });
-        Ok(loads.buffer_unordered(CONCURRENT_LOADS).collect().await)
+        let reply = self.client.get::<Reply>(&["metalakes", &self.name, "catalogs", name], &[]).await;
+        reply.map(|reply| reply.catalog).map_err(|error| match error.kind() {
+            // A catalog's callers take `NotFound` for a missing table, and go on.
+            ErrorKind::NotFound => Error::invalid("it has been dropped from Gravitino"),
+            _ => error.context(self.client.name()),
+        })
     }
 
     /// A catalog's secrets; none from a server that lacks the call.
@@ -160,12 +164,36 @@ impl Metalake {
             Ok(reply) => Ok(reply.credentials),
             Err(error) => match error.kind() {
                 ErrorKind::Unsupported => Ok(Vec::new()),
-                // A catalog's callers take `NotFound` for a missing table, and go on.
                 ErrorKind::NotFound => Err(error.with_kind(ErrorKind::Failed)),
                 _ => Err(error),
             },
         };
         reply.context(|| format!("asking {} for its credentials", self.client.name()))
+    }
+}
+
+/// The leading numbers of the server's version. Asked for first, so that another server's "not
+/// found" is not taken for a missing metalake.
+async fn version(client: &Client) -> Result<Vec<u32>> {
+    #[derive(Deserialize)]
+    struct Reply {
+        #[serde(rename = "code")]
+        _code: u32,
+        version: Version,
+    }
+    #[derive(Deserialize)]
+    struct Version {
+        version: String,
+    }
+
+    match client.get::<Reply>(&["version"], &[]).await {
+        Ok(Reply { version, .. }) => {
+            Ok(version.version.split(['.', '-']).map_while(|part| part.parse().ok()).collect())
+        }
+        Err(error) if matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unreachable) => {
+            Err(error)
+        }
+        Err(error) => Err(Error::invalid(format!("this is not a Gravitino server: {error}"))),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Registers the relational catalogs of an Apache Gravitino metalake in a DataFusion session.
 //!
-//! This crate knows no table format. Each catalog is opened, on first use, by the factory that the
+//! Gravitino is asked before each read and write, and DDL goes through it. Each catalog is opened, on first use, by the factory that the
 //! session's [`ProviderRegistry`](lakeway_core::ProviderRegistry) has for its provider. The
 //! `lakeway` crate's `Gravitino` adds the built-in factories first.
 //!
@@ -22,11 +22,23 @@
 //! # }
 //! ```
 
+mod access;
 mod api;
+mod auth;
+mod catalog;
 mod client;
 mod config;
+mod credentials;
+mod ddl;
+mod http;
+mod opened;
 mod plugin;
 mod properties;
+mod remote;
+mod roster;
+mod shared;
+mod staged;
 
+pub use auth::Auth;
 pub use config::Gravitino;
 pub use plugin::{Plugin, Skipped};

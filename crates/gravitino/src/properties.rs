@@ -1,7 +1,7 @@
 //! From what the server and the user say about a catalog to what its factory is given.
 
 use lakeway_core::spark::{inherit_storage, property_name};
-use lakeway_core::{Error, Properties, Result, unknown_key};
+use lakeway_core::{Error, Properties, Result, is_known_key, unknown_key};
 
 use crate::api::{Credential, IN_USE};
 
@@ -45,8 +45,10 @@ impl CatalogProperties {
         declared: Option<&[&str]>,
         credentials: &[Credential],
     ) -> Result<Properties> {
-        let takes = |key: &str| declared.is_none_or(|keys| keys.contains(&key));
-        let respelt = |key| if takes(key) { key } else { property_name(key) };
+        let takes = |key: &str| declared.is_none_or(|keys| is_known_key(key, keys));
+        // A prefix that the factory takes does not make another spelling its own.
+        let is_named = |key: &str| declared.is_none_or(|keys| keys.contains(&key));
+        let respelt = |key| if is_named(key) { key } else { property_name(key) };
         let for_engine = self
             .server
             .iter()
@@ -99,7 +101,7 @@ fn apply(
 ) -> Result<()> {
     let vended = || credential.properties.iter();
     if vended().all(|(key, _)| takes(key)) {
-        if credential.kind.starts_with("s3-") {
+        if vended().any(|(key, _)| key.starts_with("s3-")) {
             // A token belongs to the keys that are being replaced.
             properties.remove(SESSION_TOKEN);
         }
@@ -164,7 +166,7 @@ mod tests {
     }
 
     fn resolve(server: Pairs, overrides: Pairs, vended: Pairs) -> Result<Properties> {
-        let credential = Credential { kind: "s3-token".to_owned(), properties: map(vended) };
+        let credential = Credential { kind: "s3-token".to_owned(), properties: map(vended), expires: 0 };
         CatalogProperties::new(map(server), map(overrides), map(&[]))
             .resolve(Some(&DECLARED), &[credential])
     }

@@ -1,13 +1,15 @@
 //! Gravitino, with the built-in providers.
 
+use std::path::PathBuf;
+
 use datafusion::prelude::SessionContext;
 use lakeway_core::{Properties, Result};
-use lakeway_gravitino::Plugin;
+use lakeway_gravitino::{Auth, Plugin};
 
 use crate::add_providers;
 
 /// A metalake on a Gravitino server: [`lakeway_gravitino::Gravitino`], which knows no provider,
-/// with the built-in ones.
+/// with the built-in ones. Clones share connections.
 #[derive(Debug, Clone)]
 pub struct Gravitino(lakeway_gravitino::Gravitino);
 
@@ -22,10 +24,22 @@ impl Gravitino {
         Ok(lakeway_gravitino::Gravitino::from_conf(conf)?.map(Self))
     }
 
-    /// The name that Gravitino is told; by default, the operating system's user.
+    /// The name that Gravitino is told under simple authentication; by default, the operating system's user.
     #[must_use]
     pub fn with_user(self, name: impl Into<String>) -> Self {
         Self(self.0.with_user(name))
+    }
+
+    /// How to prove who the user is; by default, [`Auth::Simple`].
+    #[must_use]
+    pub fn with_auth(self, auth: Auth) -> Self {
+        Self(self.0.with_auth(auth))
+    }
+
+    /// Also trusts the authorities in this PEM file, for Gravitino and its token server.
+    #[must_use]
+    pub fn with_ca_file(self, path: impl Into<PathBuf>) -> Self {
+        Self(self.0.with_ca_file(path))
     }
 
     /// Adds to, or replaces, what the server says about one catalog.
