@@ -1,5 +1,6 @@
-"""Gravitino: the installation that GRAVITINO_HOME names, or else the stand-in."""
+"""Gravitino, with access control: the stand-in, and the installation that GRAVITINO_HOME names."""
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -8,39 +9,79 @@ from servers import install, network, tools
 from servers.errors import HarnessError
 from servers.metastore import Metastore
 from servers.paths import SOURCE
+from servers.s3 import S3
 from servers.server import Launch, Server, python_module
+from servers.spark import Spark
+from servers.standin.settings import SERVICE_ADMIN
 
 # What a server only reads. Its configuration, data and logs are made afresh beside them.
 _SHARED_FOLDERS = ("bin", "libs", "catalogs", "scripts", "authorizations", "auxlib")
 
 
+def servers(metastore: Metastore, spark: Spark, s3: S3) -> list[Server]:
+    """The last one is the tests' Gravitino."""
+    stand_in = StandIn(metastore, spark, s3)
+    if installation := os.environ.get("GRAVITINO_HOME"):
+        return [stand_in, Installed(metastore, Path(installation).resolve())]
+    print("GRAVITINO_HOME is not set: Gravitino is a stand-in", file=sys.stderr)
+    return [stand_in]
+
+
 class Gravitino(Server):
-    def __init__(self, metastore: Metastore) -> None:
-        super().__init__("gravitino")
+    def __init__(self, name: str, metastore: Metastore) -> None:
+        super().__init__(name)
         self.uri = f"http://{network.HOST}:{self.port}"
         self._metastore = metastore
-
-    def prepare(self) -> Launch:
-        venv = install.venv("gravitino")
-        if installation := os.environ.get("GRAVITINO_HOME"):
-            return self._from_installation(Path(installation).resolve())
-        print("GRAVITINO_HOME is not set: Gravitino is a stand-in", file=sys.stderr)
-        # The stand-in has no files; the folder is there to identify its process.
-        return Launch(python_module(venv, "servers.standin", str(self.port), self.folder))
 
     def is_ready(self) -> bool:
         return network.answers_ok(self.port, "/api/version")
 
     def check(self) -> Launch:
         arguments = self.uri, self._metastore.uri, self._metastore.warehouse
-        return Launch(
-            python_module(install.venv("gravitino"), "servers.gravitino_check", *arguments)
-        )
+        return Launch(python_module(install.venv("standin"), "servers.gravitino_check", *arguments))
 
     def variables(self) -> dict[str, str]:
         return {"LAKEWAY_TEST_GRAVITINO": self.uri}
 
-    def _from_installation(self, installation: Path) -> Launch:
+
+class StandIn(Gravitino):
+    def __init__(self, metastore: Metastore, spark: Spark, s3: S3) -> None:
+        super().__init__("standin", metastore)
+        self._spark, self._s3 = spark, s3
+        self._tls_port = network.free_port()
+        self._ca_file = str(self.folder / "ca.pem")
+
+    def prepare(self) -> Launch:
+        s3 = self._s3.variables()
+        settings = {
+            "port": self.port,
+            "tls_port": self._tls_port,
+            "ca_file": self._ca_file,
+            "spark_port": self._spark.port,
+            "s3_port": self._s3.port,
+            "s3_access_key": s3["LAKEWAY_TEST_S3_ACCESS_KEY"],
+            "s3_secret_key": s3["LAKEWAY_TEST_S3_SECRET_KEY"],
+        }
+        path = self.folder / "settings.json"
+        path.write_text(json.dumps(settings))
+        return Launch(python_module(install.venv("standin"), "servers.standin", path))
+
+    def variables(self) -> dict[str, str]:
+        return super().variables() | {
+            "LAKEWAY_TEST_STANDIN": self.uri,
+            "LAKEWAY_TEST_STANDIN_TLS": f"https://{network.HOST}:{self._tls_port}",
+            "LAKEWAY_TEST_STANDIN_CA": self._ca_file,
+            "LAKEWAY_TEST_GRAVITINO_PYTHON": str(install.venv("standin") / "bin/python"),
+        }
+
+
+class Installed(Gravitino):
+    def __init__(self, metastore: Metastore, installation: Path) -> None:
+        super().__init__("gravitino", metastore)
+        self._installation = installation
+
+    def prepare(self) -> Launch:
+        installation = self._installation
         if not (installation / "bin/gravitino.sh").is_file():
             raise HarnessError(
                 f"GRAVITINO_HOME is {installation}, which has no bin/gravitino.sh: "
@@ -56,6 +97,8 @@ class Gravitino(Server):
         settings = {
             "gravitino.server.webserver.host": network.HOST,
             "gravitino.server.webserver.httpPort": self.port,
+            "gravitino.authorization.enable": "true",
+            "gravitino.authorization.serviceAdmins": SERVICE_ADMIN,
             # In server mode H2 would listen on every interface.
             f"{store}.jdbcUrl": f"jdbc:h2:file:{self.folder}/data/jdbc;AUTO_SERVER=FALSE",
             f"{store}.jdbcDriver": "org.h2.Driver",

@@ -1,6 +1,7 @@
 """The HTTP plumbing of the services that are written here."""
 
 import json
+import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
 from email.message import Message
@@ -20,10 +21,13 @@ class Request:
     body: bytes
 
 
-def serve(port: int, answer: Callable[[Request], tuple[int, Json]]) -> None:
+def serve(port: int, answer: Callable[[Request], tuple[int, Json]], tls: ssl.SSLContext | None = None) -> None:
     """Answers requests concurrently, each with a status and a document, until killed."""
 
     class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
         def respond(self) -> None:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, document = answer(Request(self.command, self.path, self.headers, body))
@@ -40,4 +44,9 @@ def serve(port: int, answer: Callable[[Request], tuple[int, Json]]) -> None:
         # The default of 5 drops connections when many tests start together.
         request_queue_size = 128
 
-    Listener((HOST, port), Handler).serve_forever()
+    listener = Listener((HOST, port), Handler)
+    if tls:
+        listener.socket = tls.wrap_socket(
+            listener.socket, server_side=True, do_handshake_on_connect=False
+        )
+    listener.serve_forever()

@@ -1,8 +1,22 @@
-"""Serves the stand-in on the port that the first argument gives."""
+"""Serves the stand-in, over HTTP and HTTPS. The argument is a JSON file of `settings`."""
 
+import json
+import ssl
 import sys
+from pathlib import Path
+from threading import Thread
+
+import trustme
 
 from servers.json_http import serve
+from servers.network import HOST
 from servers.standin.routes import answer
+from servers.standin.settings import settings
 
-serve(int(sys.argv[1]), answer)
+settings.update(json.loads(Path(sys.argv[1]).read_text()))
+authority = trustme.CA()
+authority.cert_pem.write_to_path(settings["ca_file"])
+tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+authority.issue_cert(HOST).configure_cert(tls)
+Thread(target=serve, args=(settings["tls_port"], answer, tls), daemon=True).start()
+serve(settings["port"], answer)

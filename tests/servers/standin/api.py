@@ -1,52 +1,52 @@
-"""The calls. Each takes the request's values, then the names in its path."""
+"""The calls on metalakes and catalogs. Each takes the request, then the names in its path."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from servers.json_http import Json
-from servers.standin import backend, errors, providers
+from servers.standin import errors, providers
+from servers.standin.access import Rights
+from servers.standin.call import Call
 from servers.standin.entities import Catalog, Metalake
+from servers.standin.settings import SERVICE_ADMIN
 
 # Requests run concurrently with no lock: each change is one dictionary operation.
 _metalakes: dict[str, Metalake] = {}
 
 
-@dataclass(frozen=True)
-class Call:
-    query: dict[str, str]
-    body: Json
-
-    def flag(self, name: str) -> bool:
-        return self.query.get(name, "").lower() == "true"
+def version(call: Call) -> Json:
+    number = "1.1.0" if call.variant == "v1.1" else "1.3.0"
+    return {"version": {"version": number, "compileDate": "unknown", "gitCommit": "stand-in"}}
 
 
-def version(_: Call) -> Json:
-    return {"version": {"version": "1.3.0", "compileDate": "unknown", "gitCommit": "stand-in"}}
-
-
-def list_metalakes(_: Call) -> Json:
-    return {"metalakes": [metalake.json() for metalake in list(_metalakes.values())]}
+def list_metalakes(call: Call) -> Json:
+    own = [found for found in list(_metalakes.values()) if call.user in found.access.users]
+    return {"metalakes": [metalake.json() for metalake in own]}
 
 
 def create_metalake(call: Call) -> Json:
-    created = Metalake(call.body)
+    if call.user != SERVICE_ADMIN:
+        raise errors.forbidden("Only service admins can create metalakes")
+    created = Metalake(call.body, call.user)
     if _metalakes.setdefault(created.name, created) is not created:
         raise errors.exists("Metalake", created.name)
     return {"metalake": created.json()}
 
 
-def load_metalake(_: Call, metalake: str) -> Json:
-    return {"metalake": _metalake(metalake).json()}
+def load_metalake(call: Call, metalake: str) -> Json:
+    rights(call, metalake)
+    return {"metalake": find_metalake(metalake).json()}
 
 
 def set_metalake(call: Call, metalake: str) -> Json:
-    _metalake(metalake).in_use = bool(call.body["inUse"])
+    _require_owner(call, metalake)
+    find_metalake(metalake).in_use = bool(call.body["inUse"])
     return {}
 
 
 def drop_metalake(call: Call, metalake: str) -> Json:
-    found = _metalakes.get(metalake)
-    if found and not call.flag("force"):
+    _require_owner(call, metalake)
+    found = find_metalake(metalake)
+    if not call.flag("force"):
         if found.in_use:
             raise errors.in_use("Metalake", metalake)
         if found.catalogs:
@@ -56,64 +56,80 @@ def drop_metalake(call: Call, metalake: str) -> Json:
 
 
 def list_catalogs(call: Call, metalake: str) -> Json:
-    catalogs = _catalogs(metalake).copy()
+    may = rights(call, metalake)
+    catalogs = [it for it in list(_catalogs(metalake).values()) if may.load_catalog((it.name,))]
     if call.flag("details"):
-        return {"catalogs": [catalog.json() for catalog in catalogs.values()]}
-    return _identifiers([metalake], catalogs)
+        return {"catalogs": [catalog.json(call.variant) for catalog in catalogs]}
+    return identifiers([metalake], (catalog.name for catalog in catalogs))
 
 
 def create_catalog(call: Call, metalake: str) -> Json:
+    _require_owner(call, metalake)
     catalogs = _catalogs(metalake)
     created = Catalog(call.body)
     if catalogs.setdefault(created.name, created) is not created:
         raise errors.exists("Catalog", f"{metalake}.{created.name}")
-    return {"catalog": created.json()}
+    find_metalake(metalake).access.owners[(created.name,)] = call.user
+    return {"catalog": created.json(call.variant)}
 
 
-def load_catalog(_: Call, metalake: str, catalog: str) -> Json:
-    return {"catalog": _catalog(metalake, catalog).json()}
+def load_catalog(call: Call, metalake: str, catalog: str) -> Json:
+    return {"catalog": _usable(call, metalake, catalog).json(call.variant)}
 
 
 def alter_catalog(call: Call, metalake: str, catalog: str) -> Json:
-    found = _enabled_catalog(metalake, catalog)
+    _require_owner(call, metalake, catalog)
+    found = enabled_catalog(metalake, catalog)
     found.alter(call.body["updates"])
-    return {"catalog": found.json()}
+    return {"catalog": found.json(call.variant)}
 
 
 def set_catalog(call: Call, metalake: str, catalog: str) -> Json:
-    _catalog(metalake, catalog).in_use = bool(call.body["inUse"])
+    _usable(call, metalake, catalog).in_use = bool(call.body["inUse"])
     return {}
 
 
 def drop_catalog(call: Call, metalake: str, catalog: str) -> Json:
-    catalogs = _catalogs(metalake) if metalake in _metalakes else {}
+    _require_owner(call, metalake, catalog)
+    catalogs = _catalogs(metalake)
     found = catalogs.get(catalog)
     if found and found.in_use and not call.flag("force"):
         raise errors.in_use("Catalog", f"{metalake}.{catalog}")
+    find_metalake(metalake).access.move((catalog,), None)
     return {"dropped": catalogs.pop(catalog, None) is not None}
 
 
-def credentials(_: Call, metalake: str, catalog: str) -> Json:
-    return {"credentials": providers.credentials(_catalog(metalake, catalog).properties)}
+def credentials(call: Call, metalake: str, catalog: str) -> Json:
+    properties = _usable(call, metalake, catalog).properties
+    return {"credentials": [] if call.variant == "v1.1" else providers.credentials(properties)}
 
 
-def list_schemas(_: Call, metalake: str, catalog: str) -> Json:
-    return _identifiers([metalake, catalog], backend.schemas(_enabled_catalog(metalake, catalog)))
+def rights(call: Call, metalake: str) -> Rights:
+    """With access control on, a missing metalake looks like a forbidden one."""
+    if metalake not in _metalakes:
+        raise errors.forbidden(f"User '{call.user}' is not authorized on metadata '{metalake}'")
+    return find_metalake(metalake).access.rights(call.user)
 
 
-def list_tables(_: Call, metalake: str, catalog: str, schema: str) -> Json:
-    names = backend.tables(_enabled_catalog(metalake, catalog), schema)
-    return _identifiers([metalake, catalog, schema], names)
-
-
-def _metalake(name: str) -> Metalake:
+def find_metalake(name: str) -> Metalake:
     if (found := _metalakes.get(name)) is None:
         raise errors.missing("Metalake", name)
     return found
 
 
+def _require_owner(call: Call, metalake: str, *path: str) -> None:
+    may = rights(call, metalake)
+    may.require(may.owns(path), "manage")
+
+
+def _usable(call: Call, metalake: str, catalog: str) -> Catalog:
+    may = rights(call, metalake)
+    may.require(may.load_catalog((catalog,)), "loadCatalog")
+    return _catalog(metalake, catalog)
+
+
 def _catalogs(metalake: str) -> dict[str, Catalog]:
-    found = _metalake(metalake)
+    found = find_metalake(metalake)
     if not found.in_use:
         raise errors.not_in_use("Metalake", metalake)
     return found.catalogs
@@ -125,12 +141,12 @@ def _catalog(metalake: str, name: str) -> Catalog:
     return found
 
 
-def _enabled_catalog(metalake: str, name: str) -> Catalog:
+def enabled_catalog(metalake: str, name: str) -> Catalog:
     found = _catalog(metalake, name)
     if not found.in_use:
         raise errors.not_in_use("Catalog", f"{metalake}.{name}")
     return found
 
 
-def _identifiers(namespace: list[str], names: Iterable[str]) -> Json:
+def identifiers(namespace: list[str], names: Iterable[str]) -> Json:
     return {"identifiers": [{"namespace": namespace, "name": name} for name in names]}

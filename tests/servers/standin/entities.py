@@ -6,9 +6,18 @@ from datetime import datetime, timezone
 
 from servers.json_http import Json
 from servers.standin import errors, providers
+from servers.standin.access import Access
 
 _MANAGED_TYPES = ("fileset", "model")
 _TYPES = ("relational", "messaging", *_MANAGED_TYPES)
+
+
+def audit() -> Json:
+    return {"creator": "anonymous", "createTime": _now()}
+
+
+def _now() -> str:
+    return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 class Entity:
@@ -20,7 +29,7 @@ class Entity:
         self.properties: dict[str, str] = dict(request.get("properties") or {})
         _refuse_reserved(self.properties)
         self.in_use = True
-        self._created = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        self._audit = audit()
 
     def _json(self, hidden: Iterable[str] = ()) -> Json:
         shown = {key: value for key, value in self.properties.items() if key not in hidden}
@@ -28,7 +37,7 @@ class Entity:
             "name": self.name,
             **({} if self.comment is None else {"comment": self.comment}),
             "properties": shown | {"in-use": str(self.in_use).lower()},
-            "audit": {"creator": "anonymous", "createTime": self._created},
+            "audit": self._audit,
         }
 
 
@@ -64,14 +73,19 @@ class Catalog(Entity):
                 case _:
                     raise errors.unsupported(f"the catalog update {update.get('@type')}")
         self.properties, self.comment = properties, comment
+        self._audit = self._audit | {"lastModifier": "anonymous", "lastModifiedTime": _now()}
 
-    def json(self) -> Json:
-        return self._json(self._rules.hidden) | {"type": self.type, "provider": self.provider}
+    def json(self, variant: str) -> Json:
+        shown = self._json(() if variant == "v1.1" else self._rules.hidden)
+        if variant == "masked":
+            shown["properties"] |= {key: "******" for key in self._rules.hidden if key in self.properties}
+        return shown | {"type": self.type, "provider": self.provider}
 
 
 class Metalake(Entity):
-    def __init__(self, request: Json) -> None:
+    def __init__(self, request: Json, creator: str) -> None:
         super().__init__(request, "metalake", r"\w{1,64}")
+        self.access = Access(owners={(): creator}, users={creator: set()})
         self.catalogs: dict[str, Catalog] = {}
 
     def json(self) -> Json:

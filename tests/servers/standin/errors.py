@@ -12,8 +12,10 @@ class Kind(Enum):
     ALREADY_EXISTS = 409, 1004
     NOT_EMPTY = 409, 1005
     UNSUPPORTED = 405, 1006
+    FORBIDDEN = 403, 1008
     NOT_IN_USE = 409, 1009
     IN_USE = 409, 1010
+    UNAUTHORIZED = 401, 1011
 
 
 class ApiError(Exception):
@@ -38,6 +40,19 @@ def illegal(reason: str) -> ApiError:
 
 def internal(reason: str) -> ApiError:
     return ApiError(Kind.INTERNAL, "RuntimeException", reason)
+
+
+def backend_down(reason: str) -> ApiError:
+    """Gravitino keeps its "connection failed" code for calls on the catalog itself."""
+    return ApiError(Kind.INTERNAL, "ConnectionFailedException", reason)
+
+
+def forbidden(reason: str) -> ApiError:
+    return ApiError(Kind.FORBIDDEN, "ForbiddenException", reason)
+
+
+def unauthorized(reason: str) -> ApiError:
+    return ApiError(Kind.UNAUTHORIZED, "UnauthorizedException", reason)
 
 
 def unsupported(what: str) -> ApiError:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from servers.json_http import Json
-from servers.standin import errors
+from servers.standin import errors, s3
 
 _S3_KEYS = ("s3-access-key-id", "s3-secret-access-key")
 _JDBC_KEYS = ("jdbc-user", "jdbc-password")
@@ -49,6 +49,10 @@ def credentials(properties: Mapping[str, str]) -> list[Json]:
     named = [kind.strip() for kind in properties.get("credential-providers", "").split(",")]
     vended = []
     for kind in list(filter(None, named)) or complete:
+        if kind == "s3-token":
+            seconds = int(properties.get("s3-token-expire-in-secs", 3600))
+            vended.append({"credentialType": kind} | s3.temporary_keys(seconds))
+            continue
         if kind not in _CREDENTIALS:
             raise errors.unsupported(f"{kind} credentials")
         if kind not in complete:
