@@ -8,9 +8,8 @@ import subprocess
 import sys
 import time
 
-from servers import catalogs, cluster, network, process, tools
+from servers import catalogs, cluster, gravitino, network, process, tools
 from servers.errors import HarnessError
-from servers.gravitino import Gravitino
 from servers.metastore import Metastore
 from servers.paths import RUN, SERVERS_ENV, SOURCE
 from servers.s3 import S3
@@ -27,7 +26,9 @@ def _servers() -> list[Server]:
     s3 = S3()
     metastore = Metastore(s3)
     stores = catalogs.servers(s3)
-    return [s3, metastore, *stores, *cluster.servers(s3), Spark(metastore, s3), Gravitino(metastore)]
+    spark = Spark(metastore, s3)
+    metalakes = gravitino.servers(metastore, spark, s3)
+    return [s3, metastore, *stores, *cluster.servers(s3), spark, *metalakes]
 
 
 def start() -> dict[str, str]:

@@ -49,7 +49,10 @@ def credentials(properties: Mapping[str, str]) -> list[Json]:
     named = [kind.strip() for kind in properties.get("credential-providers", "").split(",")]
     vended = []
     for kind in list(filter(None, named)) or complete:
+        # Gravitino has S3 tokens only for the paths of a fileset.
         if kind == "s3-token":
+            continue
+        if kind == "aws-irsa":
             seconds = int(properties.get("s3-token-expire-in-secs", 3600))
             vended.append({"credentialType": kind} | s3.temporary_keys(seconds))
             continue

@@ -40,9 +40,9 @@ def temporary_keys(seconds: int) -> Json:
     }
     reply = ElementTree.fromstring(_send("sts", "POST", "/", urlencode(form)))
     info = {
-        "s3-access-key-id": reply.findtext(".//{*}AccessKeyId"),
-        "s3-secret-access-key": reply.findtext(".//{*}SecretAccessKey"),
-        "s3-session-token": reply.findtext(".//{*}SessionToken"),
+        "access-key-id": reply.findtext(".//{*}AccessKeyId"),
+        "secret-access-key": reply.findtext(".//{*}SecretAccessKey"),
+        "session-token": reply.findtext(".//{*}SessionToken"),
     }
     return {"expireTimeInMs": int(end.timestamp() * 1000), "credentialInfo": info}
 

@@ -1,6 +1,8 @@
 //! The `lakeway` command, run as a user runs it.
 #![cfg(test)]
 
+mod gravitino;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener};
@@ -28,11 +30,16 @@ impl Folder {
         self.0.path().join(name).exists()
     }
 
-    fn start(&self, args: &[&str]) -> Child {
+    fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_lakeway"));
         command.args(args).current_dir(&self.0);
         command.env("RUST_BACKTRACE", "1").env("PLACE", "from-env").env_remove("LAKEWAY_LOG");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn start(&self, args: &[&str]) -> Child {
+        self.command(args).spawn().unwrap()
     }
 
     fn run(&self, args: &[&str]) -> Output {
