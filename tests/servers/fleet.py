@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 
-from servers import catalogs, cluster, gravitino, network, process, tools
+from servers import catalogs, cluster, gravitino, network, peers, process, tools
 from servers.errors import HarnessError
 from servers.metastore import Metastore
 from servers.paths import RUN, SERVERS_ENV, SOURCE
@@ -45,6 +45,7 @@ def start() -> dict[str, str]:
     servers = _servers()
     for server in servers:
         server.folder.mkdir(parents=True)
+    variables = {"AWS_EC2_METADATA_DISABLED": "true"} | peers.variables()
     launches = {server: server.prepare() for server in servers}
 
     print(f"Starting {', '.join(server.name for server in servers)}", file=sys.stderr)
@@ -58,7 +59,6 @@ def start() -> dict[str, str]:
         raise
     print(f"Servers ready in {time.monotonic() - began:.0f} s; logs in {RUN}", file=sys.stderr)
 
-    variables = {"AWS_EC2_METADATA_DISABLED": "true"}
     for server in servers:
         variables |= server.variables()
     ports = {server.name: server.port for server in servers}
