@@ -79,7 +79,8 @@ pub(crate) async fn run(arguments: &[String], out: &mut impl Write) -> anyhow::R
 
 /// The quoted name of `schema` in the first catalog that has one of `providers`.
 fn schema_in(plugin: &Plugin, providers: &[&str], schema: &str) -> anyhow::Result<String> {
-    let catalog = plugin.catalogs().iter().find(|catalog| providers.contains(&catalog.provider()));
+    let catalog =
+        plugin.catalogs().into_iter().find(|catalog| providers.contains(&catalog.provider()));
     let catalog =
         catalog.with_context(|| format!("the metalake has no {} catalog", providers[0]))?;
     let quote = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));

@@ -73,7 +73,8 @@ impl Metalake {
     /// Sets one property of a catalog.
     pub async fn set_property(&self, catalog: &str, key: &str, value: &str) {
         let update = json!({ "@type": "setProperty", "property": key, "value": value });
-        self.send(Method::PUT, &format!("/catalogs/{catalog}"), json!({ "updates": [update] })).await;
+        self.send(Method::PUT, &format!("/catalogs/{catalog}"), json!({ "updates": [update] }))
+            .await;
     }
 
     /// Disables one catalog.
@@ -107,7 +108,8 @@ impl Metalake {
 
     /// Who owns the object of this dotted name.
     pub async fn owner(&self, name: &str) -> Option<String> {
-        let reply = self.send(Method::GET, &format!("/owners/{}", self.object(name)), Value::Null).await;
+        let reply =
+            self.send(Method::GET, &format!("/owners/{}", self.object(name)), Value::Null).await;
         reply["owner"]["name"].as_str().map(str::to_owned)
     }
 

@@ -43,12 +43,18 @@ fn folder_of(lake: &Lake, table: &str) -> PathBuf {
 
 /// Every file under `folder`, in order.
 fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> = entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
+    let entries =
+        std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> =
+        entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
     files.sort();
     files
 }
 
 async fn metadata_file(lake: &Lake, table: &str) -> String {
-    value(lake, &format!("SELECT file FROM {table}.metadata_log_entries ORDER BY file DESC LIMIT 1")).await
+    value(
+        lake,
+        &format!("SELECT file FROM {table}.metadata_log_entries ORDER BY file DESC LIMIT 1"),
+    )
+    .await
 }

@@ -99,8 +99,10 @@ pub fn shared_storage(conf: &Properties) -> Properties {
 
 /// The catalog properties among Hadoop's settings.
 pub fn from_hadoop(hadoop: &Properties) -> Properties {
-    let mut shared: Properties =
-        hadoop.iter().filter_map(|(key, _)| Some((shared_property(key)?, hadoop.get(key)?))).collect();
+    let mut shared: Properties = hadoop
+        .iter()
+        .filter_map(|(key, _)| Some((shared_property(key)?, hadoop.get(key)?)))
+        .collect();
     if let Some(host) = shared.get(ENDPOINT).filter(|endpoint| !endpoint.contains("://")) {
         let tls = hadoop.get(&S3A_TLS[HADOOP.len()..]);
         let plain = tls.is_some_and(|tls| tls.eq_ignore_ascii_case("false"));

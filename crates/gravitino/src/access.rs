@@ -78,7 +78,8 @@ impl Guard for Access {
                 false => self.backend.list_views(schema).await?,
             };
             unlisted.retain(|name| !seen.contains(name));
-            let checks = stream::iter(unlisted).map(|name| self.may_see(TableName::new(schema, name)));
+            let checks =
+                stream::iter(unlisted).map(|name| self.may_see(TableName::new(schema, name)));
             let allowed: Vec<_> = checks.buffer_unordered(CONCURRENT_CALLS).try_collect().await?;
             seen.extend(allowed.into_iter().flatten());
         }

@@ -144,7 +144,8 @@ impl Metalake {
             catalog: CatalogInfo,
         }
 
-        let reply = self.client.get::<Reply>(&["metalakes", &self.name, "catalogs", name], &[]).await;
+        let reply =
+            self.client.get::<Reply>(&["metalakes", &self.name, "catalogs", name], &[]).await;
         reply.map(|reply| reply.catalog).map_err(|error| match error.kind() {
             // A catalog's callers take `NotFound` for a missing table, and go on.
             ErrorKind::NotFound => Error::invalid("it has been dropped from Gravitino"),

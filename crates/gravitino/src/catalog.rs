@@ -171,7 +171,8 @@ impl Catalog for LiveCatalog {
         {
             ddl::check_properties(properties.keys())?;
         }
-        let creates = matches!(procedure, Procedure::Snapshot { .. } | Procedure::RegisterTable { .. });
+        let creates =
+            matches!(procedure, Procedure::Snapshot { .. } | Procedure::RegisterTable { .. });
         let (opened, name) = self.table(name).await?;
         let result = opened.guarded.call(&name, procedure, session).await?;
         if creates {

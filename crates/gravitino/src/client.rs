@@ -59,7 +59,11 @@ impl Client {
         self.connections.read().is_none()
     }
 
-    pub(crate) async fn get<T: DeserializeOwned>(&self, path: &[&str], query: Query<'_>) -> Result<T> {
+    pub(crate) async fn get<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: Query<'_>,
+    ) -> Result<T> {
         self.call(Method::GET, path, query, None).await
     }
 
@@ -106,7 +110,8 @@ impl Client {
 
         let refusal = serde_json::from_slice::<Refusal>(body).ok();
         // Below a catalog, the server reports a backend that is down as an internal error.
-        let backend_is_down = || String::from_utf8_lossy(body).contains("ConnectionFailedException");
+        let backend_is_down =
+            || String::from_utf8_lossy(body).contains("ConnectionFailedException");
         let kind = match (status.as_u16(), refusal.as_ref().map(|refusal| refusal.code)) {
             (401 | 403, _) | (_, Some(1008 | 1011)) => ErrorKind::Denied,
             (502..=504, _) | (_, Some(1007)) => ErrorKind::Unreachable,

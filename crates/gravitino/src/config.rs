@@ -35,7 +35,21 @@ const SCOPE: &str = "spark.sql.gravitino.oauth2.scope";
 const CA_FILE: &str = "spark.sql.gravitino.tls.caFile";
 const REFRESH_INTERVAL: &str = "spark.sql.gravitino.refreshIntervalMs";
 const KEYS: [&str; 15] = [
-    URI, METALAKE, ENABLE_ICEBERG, ENABLE_PAIMON, AUTH_TYPE, CONNECT_TIMEOUT, CALL_TIMEOUT, USER, PASSWORD, TOKEN_SERVER, TOKEN_PATH, CREDENTIAL, SCOPE, CA_FILE, REFRESH_INTERVAL,
+    URI,
+    METALAKE,
+    ENABLE_ICEBERG,
+    ENABLE_PAIMON,
+    AUTH_TYPE,
+    CONNECT_TIMEOUT,
+    CALL_TIMEOUT,
+    USER,
+    PASSWORD,
+    TOKEN_SERVER,
+    TOKEN_PATH,
+    CREDENTIAL,
+    SCOPE,
+    CA_FILE,
+    REFRESH_INTERVAL,
 ];
 
 /// A metalake on a Gravitino server. Nothing is checked or sent until [`register`](Self::register).
@@ -153,7 +167,11 @@ impl Gravitino {
     }
 
     /// The provider that opens a catalog, and its properties; or why it cannot be used.
-    pub(crate) fn plan(&self, name: &str, info: &CatalogInfo) -> Result<(String, CatalogProperties)> {
+    pub(crate) fn plan(
+        &self,
+        name: &str,
+        info: &CatalogInfo,
+    ) -> Result<(String, CatalogProperties)> {
         if !in_use(&info.properties) {
             return Err(Error::invalid("it is disabled in Gravitino"));
         }
@@ -202,7 +220,9 @@ fn required<'a>(conf: &'a Properties, key: &str) -> Result<&'a str> {
 fn read_auth(conf: &Properties) -> Result<Auth> {
     let kind = conf.get(AUTH_TYPE).unwrap_or("simple").to_lowercase();
     for other in ["basic", "oauth2"].into_iter().filter(|other| *other != kind) {
-        if let Some((key, _)) = conf.iter().find(|(key, _)| key.starts_with(&format!("{PREFIX}{other}."))) {
+        if let Some((key, _)) =
+            conf.iter().find(|(key, _)| key.starts_with(&format!("{PREFIX}{other}.")))
+        {
             return Err(Error::invalid(format!("`{key}` needs `{AUTH_TYPE}={other}`")));
         }
     }
@@ -217,7 +237,8 @@ fn read_auth(conf: &Properties) -> Result<Auth> {
         }
         "oauth2" => {
             let server = required(conf, TOKEN_SERVER)?.trim_end_matches('/');
-            let token_uri = format!("{server}/{}", required(conf, TOKEN_PATH)?.trim_start_matches('/'));
+            let token_uri =
+                format!("{server}/{}", required(conf, TOKEN_PATH)?.trim_start_matches('/'));
             Ok(Auth::OAuth2 { token_uri, credential: text(CREDENTIAL)?, scope: text(SCOPE)? })
         }
         _ => Err(Error::unsupported(format!(

@@ -18,7 +18,8 @@ pub(crate) async fn vend(metalake: &Metalake, catalog: &str) -> Result<Vec<Crede
             _ => continue,
         };
         let pairs = credential.properties.iter();
-        credential.properties = pairs.map(|(key, value)| (format!("{prefix}{key}"), value)).collect();
+        credential.properties =
+            pairs.map(|(key, value)| (format!("{prefix}{key}"), value)).collect();
     }
     // Of two for one store, the later is used: a token, which is narrower than the keys behind it.
     credentials.sort_by_key(|credential| expiry(credential).is_some());

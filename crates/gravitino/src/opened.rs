@@ -33,7 +33,8 @@ impl Opened {
         backend: Arc<Arc<dyn Catalog>>,
         is_hybrid: bool,
     ) -> Self {
-        let is = |key, value| info.properties.get(key).is_some_and(|v| v.eq_ignore_ascii_case(value));
+        let is =
+            |key, value| info.properties.get(key).is_some_and(|v| v.eq_ignore_ascii_case(value));
         let (format, folds_case) = match info.provider().as_str() {
             "hive" => (Format::Hive, true),
             "lakehouse-iceberg" => (Format::Iceberg, is("catalog-backend", "hive")),
@@ -121,7 +122,11 @@ impl Opened {
         self.guarded.replace_table(name, spec, rows).await
     }
 
-    pub(crate) async fn alter_table(&self, name: &TableName, mut changes: Vec<TableChange>) -> Result<()> {
+    pub(crate) async fn alter_table(
+        &self,
+        name: &TableName,
+        mut changes: Vec<TableChange>,
+    ) -> Result<()> {
         let mut new_name = None;
         for change in &mut changes {
             match change {

@@ -166,7 +166,8 @@ mod tests {
     }
 
     fn resolve(server: Pairs, overrides: Pairs, vended: Pairs) -> Result<Properties> {
-        let credential = Credential { kind: "s3-token".to_owned(), properties: map(vended), expires: 0 };
+        let credential =
+            Credential { kind: "s3-token".to_owned(), properties: map(vended), expires: 0 };
         CatalogProperties::new(map(server), map(overrides), map(&[]))
             .resolve(Some(&DECLARED), &[credential])
     }

@@ -151,7 +151,9 @@ impl Remote {
 /// though, so one with a blank `field` changes nothing, and is either denied or found incomplete.
 fn passed_access_check(outcome: Result<()>, field: &str) -> Result<()> {
     match outcome {
-        Err(error) if error.to_string().contains(&format!("\"{field}\" field is required")) => Ok(()),
+        Err(error) if error.to_string().contains(&format!("\"{field}\" field is required")) => {
+            Ok(())
+        }
         Err(error) => Err(error),
         Ok(()) => Err(Error::denied("Gravitino gave no clear answer to an access check")),
     }

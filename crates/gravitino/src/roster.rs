@@ -88,7 +88,9 @@ impl Roster {
             };
             match catalog {
                 Ok(catalog) => _ = new.catalogs.insert(name, catalog),
-                Err(error) => new.skipped.push(Skipped { name, provider, reason: error.to_string() }),
+                Err(error) => {
+                    new.skipped.push(Skipped { name, provider, reason: error.to_string() })
+                }
             }
         }
         for skipped in new.skipped.iter().filter(|skipped| !state.skipped.contains(skipped)) {
@@ -100,7 +102,12 @@ impl Roster {
     }
 
     /// The catalog, not yet opened unless it is `old`, or the reason to skip it.
-    fn catalog(&self, name: &str, info: &CatalogInfo, old: Option<&LakeCatalog>) -> Result<LakeCatalog> {
+    fn catalog(
+        &self,
+        name: &str,
+        info: &CatalogInfo,
+        old: Option<&LakeCatalog>,
+    ) -> Result<LakeCatalog> {
         let (provider, _) = self.config.plan(name, info)?;
         self.providers.get(&provider)?;
         if let Some(old) = old.filter(|old| old.provider() == provider) {

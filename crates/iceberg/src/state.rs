@@ -1,7 +1,9 @@
 //! A table at one moment: its metadata file, read and written.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::io::Read;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
@@ -66,6 +68,16 @@ impl TableState {
         Ok(Self { metadata, refs, metadata_file, storage: Arc::clone(storage) })
     }
 
+    /// The table that a server has sent.
+    pub(crate) fn from_json(
+        json: &[u8],
+        metadata_file: Option<String>,
+        storage: Arc<Storage>,
+    ) -> Result<Self> {
+        let Parsed { metadata, refs, .. } = parse(json)?;
+        Ok(Self { metadata, refs, metadata_file, storage })
+    }
+
     /// A table that is not created yet.
     pub(crate) fn staged(metadata: TableMetadata, storage: &Arc<Storage>) -> Self {
         let (metadata, storage) = (Arc::new(metadata), Arc::clone(storage));
@@ -113,18 +125,23 @@ impl TableState {
     ) -> Result<Self> {
         let version = self.metadata_file.as_deref().map_or(0, next_version);
         let mut next = self.updated(updates)?;
-        let json = Bytes::from(next.to_json()?);
-        let codec = next.text("write.metadata.compression-codec");
-        let (suffix, content) = if codec.is_some_and(|codec| codec.eq_ignore_ascii_case("gzip")) {
-            let chunks = stream::iter([Ok(json)]).boxed();
-            let chunks = FileCompressionType::GZIP.convert_to_compress_stream(chunks)?;
-            (".gz", chunks.try_collect::<Vec<_>>().await?.concat().into())
-        } else {
-            ("", json)
-        };
-        let name = format!("{version:05}-{}{suffix}.metadata.json", Uuid::new_v4());
+        let (suffix, content) = next.encode().await?;
+        let name = format!("{version:05}-{}{suffix}", Uuid::new_v4());
         next.metadata_file = Some(next.write_metadata(&name, content, uncommitted).await?);
         Ok(next)
+    }
+
+    /// How the name of the table's metadata file ends, and its bytes.
+    pub(crate) async fn encode(&self) -> Result<(&'static str, Bytes)> {
+        let json = Bytes::from(self.to_json()?);
+        let codec = self.text("write.metadata.compression-codec");
+        Ok(if codec.is_some_and(|codec| codec.eq_ignore_ascii_case("gzip")) {
+            let chunks = stream::iter([Ok(json)]).boxed();
+            let chunks = FileCompressionType::GZIP.convert_to_compress_stream(chunks)?;
+            (".gz.metadata.json", chunks.try_collect::<Vec<_>>().await?.concat().into())
+        } else {
+            (".metadata.json", json)
+        })
     }
 
     /// Where a file called `name` goes among the table's metadata.
@@ -215,16 +232,18 @@ pub(crate) fn immutable(location: Location, size: u64) -> FileInfo {
     FileInfo { location, size, version: None }
 }
 
+/// The JSON in a metadata file.
+pub(crate) fn unzip(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
+    if !bytes.starts_with(&GZIP_MAGIC) {
+        return Ok(bytes.into());
+    }
+    let mut json = Vec::new();
+    flate2::read::MultiGzDecoder::new(bytes).read_to_end(&mut json).map_err(Error::corrupt)?;
+    Ok(json.into())
+}
+
 fn parse(bytes: &[u8]) -> Result<Parsed> {
-    let mut unzipped = Vec::new();
-    let json = if bytes.starts_with(&GZIP_MAGIC) {
-        let mut reader =
-            FileCompressionType::GZIP.convert_read(std::io::Cursor::new(bytes.to_vec()))?;
-        reader.read_to_end(&mut unzipped).map_err(Error::corrupt)?;
-        &unzipped
-    } else {
-        bytes
-    };
+    let json = &*unzip(bytes)?;
     let unreadable =
         |error| Error::corrupt(format!("not Iceberg metadata that can be read: {error}"));
     let metadata: TableMetadata = serde_json::from_slice(json)
@@ -266,7 +285,7 @@ struct OnlyRefs {
     refs: Option<Refs>,
 }
 
-fn next_version(metadata_file: &str) -> u64 {
+pub(crate) fn next_version(metadata_file: &str) -> u64 {
     let name = metadata_file.rsplit('/').next().unwrap_or_default();
     let version = name.split_once('-').and_then(|(digits, _)| digits.parse::<u32>().ok());
     version.map_or(0, |version| u64::from(version) + 1)

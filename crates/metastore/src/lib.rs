@@ -25,7 +25,9 @@ mod schemas;
 mod thrift;
 
 pub use config::{PROPERTY_KEYS, open};
-pub use metastore::{Disposal, Metastore, TableLock, default_database_location, default_table_location};
+pub use metastore::{
+    Disposal, Metastore, TableLock, default_database_location, default_table_location,
+};
 pub use model::{
     Database, FieldSchema, Parameters, Partition, SerDe, Skew, SortColumn, StorageDescriptor,
     Table, TableType,

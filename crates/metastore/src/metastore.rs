@@ -87,7 +87,12 @@ pub trait Metastore: Debug + Send + Sync {
     async fn alter_partitions(&self, table: &TableName, partitions: Vec<Partition>) -> Result<()>;
 
     /// Drops those of the named partitions that exist, some hundreds at a time.
-    async fn drop_partitions(&self, table: &TableName, names: &[String], files: Disposal) -> Result<()>;
+    async fn drop_partitions(
+        &self,
+        table: &TableName,
+        names: &[String],
+        files: Disposal,
+    ) -> Result<()>;
 
     /// Waits for the exclusive lock on a table's name; the table need not exist. It is a `Conflict`
     /// if another holder keeps it past the deadline. A failed or dropped call holds nothing.

@@ -67,7 +67,8 @@ pub(crate) fn azure(properties: &Properties, authority: &str) -> Result<Microsof
     })?;
     check_name(container)?;
     check_name(account)?;
-    let hadoop_key = |service| properties.get(&format!("fs.azure.account.key.{account}.{service}.{cloud}"));
+    let hadoop_key =
+        |service| properties.get(&format!("fs.azure.account.key.{account}.{service}.{cloud}"));
     let has_own = properties.get(AZURE_KEY).or(properties.get(AZURE_SAS)).is_some();
     let other = properties.get(AZURE_ACCOUNT).filter(|named| *named != account);
     let own = |properties| {
@@ -127,7 +128,9 @@ impl<T: Debug + Send + Sync> CredentialProvider for Renewed<T> {
 
 fn endpoint(properties: &Properties, key: &str) -> Result<Option<String>> {
     let usable = |url: &Url| {
-        matches!(url.scheme(), "http" | "https") && url.password().is_none() && url.query().is_none()
+        matches!(url.scheme(), "http" | "https")
+            && url.password().is_none()
+            && url.query().is_none()
     };
     let parse = |text| match Url::parse(text).ok().filter(usable) {
         Some(url) => Ok(url.as_str().trim_end_matches('/').to_owned()),

@@ -105,7 +105,8 @@ impl Location {
     /// Whether `other` could be this under another address: a cluster has one for each name node,
     /// and an Azure account has two.
     pub(crate) fn may_be(&self, other: &Self) -> bool {
-        let both = |schemes: [&str; 2]| [self, other].iter().all(|l| schemes.contains(&l.store().0));
+        let both =
+            |schemes: [&str; 2]| [self, other].iter().all(|l| schemes.contains(&l.store().0));
         self.path == other.path && (both(["hdfs", "viewfs"]) || both(["abfs", "wasb"]))
     }
 

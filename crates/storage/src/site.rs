@@ -148,7 +148,8 @@ fn read_text(file: &Path) -> Result<String> {
 fn expand(value: &str, lookup: impl Fn(&str) -> Option<String>) -> String {
     let mut value = value.to_owned();
     for _ in 0..MAX_SUBSTITUTIONS {
-        let found = value.match_indices('}').find_map(|(end, _)| Some((value[..end].rfind("${")?, end)));
+        let found =
+            value.match_indices('}').find_map(|(end, _)| Some((value[..end].rfind("${")?, end)));
         let Some((start, end)) = found else { break };
         let Some(replacement) = lookup(&value[start + 2..end]) else { break };
         value.replace_range(start..=end, &replacement);
@@ -160,7 +161,9 @@ fn expand(value: &str, lookup: impl Fn(&str) -> Option<String>) -> String {
 fn variable(name: &str, environment: Environment) -> Option<String> {
     if let Some(name) = name.strip_prefix("env.").or(name.strip_prefix("env:")) {
         return match name.split_once('-') {
-            Some((name, default)) => environment(name.trim_end_matches(':')).or(Some(default.into())),
+            Some((name, default)) => {
+                environment(name.trim_end_matches(':')).or(Some(default.into()))
+            }
             None => environment(name),
         };
     }
@@ -179,7 +182,10 @@ mod tests {
         let entry = |(key, value): &(&str, &str)| {
             format!("<property><name>{key}</name><value>{value}</value></property>")
         };
-        format!("<configuration>{}</configuration>", properties.iter().map(entry).collect::<String>())
+        format!(
+            "<configuration>{}</configuration>",
+            properties.iter().map(entry).collect::<String>()
+        )
     }
 
     #[test]
@@ -197,8 +203,14 @@ mod tests {
              <xi:include href=\"more.xml\"/><xi:include href=\"no.xml\"><xi:fallback/></xi:include>\
              </configuration>",
         );
-        write("more.xml", &site(&[("site", "${env.SITE:-prod}"), ("fs.s3a.secret.key", "a&amp;b")]));
-        write("hdfs-site.xml", &site(&[("fs.defaultFS", "no"), ("dfs.blocksize", "${dfs.blocksize}")]));
+        write(
+            "more.xml",
+            &site(&[("site", "${env.SITE:-prod}"), ("fs.s3a.secret.key", "a&amp;b")]),
+        );
+        write(
+            "hdfs-site.xml",
+            &site(&[("fs.defaultFS", "no"), ("dfs.blocksize", "${dfs.blocksize}")]),
+        );
         write(
             "conf/hive-site.xml",
             &site(&[

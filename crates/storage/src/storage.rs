@@ -199,7 +199,9 @@ impl Storage {
     pub async fn trash(&self, files: Vec<Location>) -> Result<()> {
         let by_store = files.into_iter().into_group_map_by(|file| file.with_path(Path::default()));
         let trash_all = |(root, files): (Location, Vec<Location>)| async move {
-            let Store::Hdfs(hdfs) = self.stores.get(&root)? else { return self.delete(files).await };
+            let Store::Hdfs(hdfs) = self.stores.get(&root)? else {
+                return self.delete(files).await;
+            };
             let Some(trash) = hdfs.trash_folder().await.context(|| &root)? else {
                 return self.delete(files).await;
             };

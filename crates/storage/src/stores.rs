@@ -67,8 +67,13 @@ impl Stores {
 
     /// `location`, with the default cluster if it names none.
     pub(crate) fn qualify(&self, location: &Location) -> Result<Location> {
-        let (scheme @ ("hdfs" | "viewfs"), "") = location.store() else { return Ok(location.clone()) };
-        match self.default_root()?.filter(|root| root.store().0 == scheme && !root.store().1.is_empty()) {
+        let (scheme @ ("hdfs" | "viewfs"), "") = location.store() else {
+            return Ok(location.clone());
+        };
+        match self
+            .default_root()?
+            .filter(|root| root.store().0 == scheme && !root.store().1.is_empty())
+        {
             Some(root) => Ok(root.with_path(location.path().clone())),
             None => Err(Error::invalid(format!(
                 "{location} names no cluster, and `fs.defaultFS` is not a `{scheme}` one"
@@ -95,7 +100,9 @@ impl Stores {
 
     fn client(&self, scheme: &str, authority: &str) -> Result<Store> {
         Ok(match scheme {
-            "hdfs" | "viewfs" => Store::Hdfs(Arc::new(Hdfs::new(self.hdfs.clone(), scheme, authority))),
+            "hdfs" | "viewfs" => {
+                Store::Hdfs(Arc::new(Hdfs::new(self.hdfs.clone(), scheme, authority)))
+            }
             "s3" => Store::Other(Arc::new(self.s3.client(authority)?)),
             "gs" => Store::Other(Arc::new(cloud::gcs(&self.properties, authority)?)),
             "abfs" | "wasb" => Store::Other(Arc::new(cloud::azure(&self.properties, authority)?)),

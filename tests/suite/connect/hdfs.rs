@@ -68,7 +68,8 @@ async fn the_trash_keeps_each_version() {
     let properties = plain_cluster().with("dfs.user.home.dir.prefix", &homes);
     let trash = format!("{homes}/{}/.Trash/Current/data", hadoop_user());
     for (interval, kept) in [("", 0), ("60", 1), ("60", 2), ("0", 2), ("", 3)] {
-        let storage = Storage::new(&properties.clone().with("fs.trash.interval", interval)).unwrap();
+        let storage =
+            Storage::new(&properties.clone().with("fs.trash.interval", interval)).unwrap();
         let file = storage.locate(&format!("/data{homes}/f")).unwrap();
         storage.write(&file, "x").await.unwrap();
         storage.trash(vec![file.clone()]).await.unwrap();
@@ -104,7 +105,8 @@ async fn the_next_name_node_takes_over() {
         let mut connections = tokio::task::JoinSet::new();
         while let Ok((mut client, _)) = relay.accept().await {
             let mut node = TcpStream::connect(&active).await.unwrap();
-            connections.spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut node).await });
+            connections
+                .spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut node).await });
         }
     });
     let storage = Storage::new(&properties).unwrap();

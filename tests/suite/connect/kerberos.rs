@@ -31,7 +31,8 @@ async fn encrypted_hdfs_keeps_the_contract() {
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
 async fn the_ticket_names_the_user() {
-    let properties = secure_cluster().with("hive.metastore.kerberos.principal", "hive/_HOST@LAKEWAY.TEST");
+    let properties =
+        secure_cluster().with("hive.metastore.kerberos.principal", "hive/_HOST@LAKEWAY.TEST");
     let metastore = lakeway_metastore::open(&properties).unwrap();
     assert_eq!(metastore.user(), "analyst");
     metastore.list_databases().await.unwrap();

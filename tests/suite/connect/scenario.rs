@@ -8,7 +8,8 @@ use lakeway_tests::{cells, lines, server, spark, unique};
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
 async fn a_table_moves_between_metastores() {
-    let (hdfs, s3) = (format!("{}/{}", server("HDFS"), unique("w")), format!("s3a://lake/{}", unique("w")));
+    let (hdfs, s3) =
+        (format!("{}/{}", server("HDFS"), unique("w")), format!("s3a://lake/{}", unique("w")));
     // The scenario names its tables, so those of an earlier run go first.
     let _turn = super::DEFAULT_SCHEMA.lock().await;
     let new = lakeway_metastore::open(&Properties::from([("uri", server("METASTORE_4"))])).unwrap();
@@ -29,7 +30,9 @@ async fn a_table_moves_between_metastores() {
         let frame = ctx.lake_sql(sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"));
         lines(cells(&frame.collect().await.unwrap()))
     };
-    for (key, name) in [("endpoint", "ENDPOINT"), ("access.key", "ACCESS_KEY"), ("secret.key", "SECRET_KEY")] {
+    for (key, name) in
+        [("endpoint", "ENDPOINT"), ("access.key", "ACCESS_KEY"), ("secret.key", "SECRET_KEY")]
+    {
         rows(&format!("SET spark.hadoop.fs.s3a.{key}={}", server(&format!("S3_{name}")))).await;
     }
     let script = include_str!("../../scenarios/2-between-metastores.sql")

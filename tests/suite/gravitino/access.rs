@@ -38,9 +38,16 @@ async fn two_tables() -> (Metalake, Session, Session) {
 async fn grants_decide_each_statement() {
     let (metalake, admin, ann) = two_tables().await;
     for table in TABLES.map(|table| ann.expand(table)) {
-        let (select, insert) = (format!("SELECT * FROM {table}"), format!("INSERT INTO {table} VALUES (2)"));
+        let (select, insert) =
+            (format!("SELECT * FROM {table}"), format!("INSERT INTO {table} VALUES (2)"));
         let catalog = &table[..4];
-        ann.is_denied(&[&select, &insert, &format!("DESCRIBE {table}"), &format!("EXPLAIN {select}")]).await;
+        ann.is_denied(&[
+            &select,
+            &insert,
+            &format!("DESCRIBE {table}"),
+            &format!("EXPLAIN {select}"),
+        ])
+        .await;
         assert_eq!(kind(ann.ctx.sql(&select).await), DENIED);
         assert_eq!(kind(ann.ctx.table(&table).await), DENIED);
         assert_eq!(ann.tables(catalog).await, [""; 0]);
@@ -60,7 +67,10 @@ async fn grants_decide_each_statement() {
         .await;
         assert_eq!(kind(ann.ctx.sql(&insert).await.unwrap().collect().await), DENIED);
         let kept = ann.ctx.table(&table).await.unwrap();
-        assert_eq!(kind(kept.clone().write_table(&table, DataFrameWriteOptions::new()).await), DENIED);
+        assert_eq!(
+            kind(kept.clone().write_table(&table, DataFrameWriteOptions::new()).await),
+            DENIED
+        );
 
         metalake.grant("ann", "MODIFY_TABLE", &table).await;
         ann.rows(&insert).await;
@@ -81,9 +91,11 @@ async fn every_method_of_a_catalog_and_a_table_asks() {
     metalake.grant("ann", "SELECT_TABLE", "lake").await;
     let (catalog, state) = (ann.catalog("lake"), ann.ctx.state());
     let (name, new) = (TableName::new(&ann.schema, "i"), TableName::new(&ann.schema, "new"));
-    let (table, spec) = (catalog.load_table(&name).await.unwrap(), catalog.describe_table(&name).await.unwrap());
+    let (table, spec) =
+        (catalog.load_table(&name).await.unwrap(), catalog.describe_table(&name).await.unwrap());
     let rows = || std::sync::Arc::new(EmptyExec::new(table.schema()));
-    let property = |key: &str| vec![TableChange::SetProperties([(key.into(), "none".into())].into())];
+    let property =
+        |key: &str| vec![TableChange::SetProperties([(key.into(), "none".into())].into())];
     let register = Procedure::RegisterTable { metadata_file: server("WAREHOUSE") };
     let writes = [
         kind(table.insert_into(&state, rows(), InsertOp::Append).await),

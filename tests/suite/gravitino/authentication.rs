@@ -11,14 +11,20 @@ use super::{Session, kind};
 pub(super) type Settings<'a> = &'a [(&'a str, &'a str)];
 
 /// `settings` are keys under `spark.sql.gravitino.`.
-pub(super) async fn connect(metalake: &Metalake, uri: &str, settings: Settings<'_>) -> Result<Session> {
+pub(super) async fn connect(
+    metalake: &Metalake,
+    uri: &str,
+    settings: Settings<'_>,
+) -> Result<Session> {
     let all = [&[("uri", uri), ("metalake", &metalake.name)], settings].concat();
-    let conf: Properties = all.iter().map(|(key, value)| (format!("spark.sql.gravitino.{key}"), *value)).collect();
+    let conf: Properties =
+        all.iter().map(|(key, value)| (format!("spark.sql.gravitino.{key}"), *value)).collect();
     Session::start(Gravitino::from_conf(&conf)?.unwrap(), &unique("s")).await
 }
 
 pub(super) async fn basic(metalake: &Metalake, password: &str) -> Result<Session> {
-    let settings = [("authType", "basic"), ("basic.username", "admin"), ("basic.password", password)];
+    let settings =
+        [("authType", "basic"), ("basic.username", "admin"), ("basic.password", password)];
     connect(metalake, &format!("{}/basic", metalake.uri), &settings).await
 }
 
@@ -70,7 +76,8 @@ async fn a_token_is_renewed() {
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
 async fn a_private_authority_has_to_be_named() {
-    let (metalake, tls, authority) = (metalake().await, server("STANDIN_TLS"), server("STANDIN_CA"));
+    let (metalake, tls, authority) =
+        (metalake().await, server("STANDIN_TLS"), server("STANDIN_CA"));
     connect(&metalake, &tls, &[("tls.caFile", &authority)]).await.unwrap();
     let other_name = tls.replace("127.0.0.1", "localhost");
     let no_pem = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");

@@ -10,7 +10,15 @@ use super::{Session, kind};
 /// The lines that `tests/servers/gravitino_client.py` prints.
 async fn python(metalake: &Metalake, command: &str, table: &str) -> Vec<String> {
     let output = Command::new(server("GRAVITINO_PYTHON"))
-        .args(["-B", "-m", "servers.gravitino_client", command, &metalake.uri, &metalake.name, table])
+        .args([
+            "-B",
+            "-m",
+            "servers.gravitino_client",
+            command,
+            &metalake.uri,
+            &metalake.name,
+            table,
+        ])
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .env("no_proxy", "*")
         .output();
@@ -20,7 +28,8 @@ async fn python(metalake: &Metalake, command: &str, table: &str) -> Vec<String> 
 }
 
 fn assert_has(lines: &[String], expected: &[&str]) {
-    let missing: Vec<_> = expected.iter().filter(|line| !lines.iter().any(|l| l == **line)).collect();
+    let missing: Vec<_> =
+        expected.iter().filter(|line| !lines.iter().any(|l| l == **line)).collect();
     assert!(missing.is_empty(), "{missing:#?} are not in {lines:#?}");
 }
 
@@ -44,33 +53,48 @@ async fn the_python_client_sees_lakeways_tables() {
         &format!("CREATE TABLE lake.$s.i ({columns}, n bigint NOT NULL) PARTITIONED BY (days(at), bucket(4, n), truncate(2, region)) {rest}"),
     ])
     .await;
-    let common = ["column price decimal(9,2) True None", "column tags map<string,list<integer>> True None", "comment sales", "property team a"];
+    let common = [
+        "column price decimal(9,2) True None",
+        "column tags map<string,list<integer>> True None",
+        "comment sales",
+        "property team a",
+    ];
     let hive = python(&metalake, "describe", &ann.expand("hive.$s.h")).await;
     assert_has(&hive, &common);
-    assert_has(&hive, &[
-        "column id byte True the key",
-        "column region varchar(9) True None",
-        "column at timestamp True None",
-        "partition identity region",
-        "property table-type MANAGED_TABLE",
-    ]);
+    assert_has(
+        &hive,
+        &[
+            "column id byte True the key",
+            "column region varchar(9) True None",
+            "column at timestamp True None",
+            "partition identity region",
+            "property table-type MANAGED_TABLE",
+        ],
+    );
     let iceberg = python(&metalake, "describe", &ann.expand("lake.$s.i")).await;
     assert_has(&iceberg, &common);
-    assert_has(&iceberg, &[
-        "column id integer True the key",
-        "column at timestamp_tz(6) True None",
-        "column n long False None",
-        "partition day at",
-        "partition bucket n",
-        "partition truncate region",
-    ]);
+    assert_has(
+        &iceberg,
+        &[
+            "column id integer True the key",
+            "column at timestamp_tz(6) True None",
+            "column n long False None",
+            "partition day at",
+            "partition bucket n",
+            "partition truncate region",
+        ],
+    );
     for name in ["hive.$s", "hive.$s.h", "lake.$s.i"] {
         assert_eq!(metalake.owner(&ann.expand(name)).await.unwrap(), "ann");
     }
 
     ann.refuses("DROP SCHEMA hive.$s", "not empty").await;
     ann.refuses("DROP TABLE hive.$s.i", "Iceberg").await;
-    ann.refuses("CREATE TABLE hive.$s.x (a int) TBLPROPERTIES ('gravitino.identifier' = 'x')", "Gravitino's own").await;
+    ann.refuses(
+        "CREATE TABLE hive.$s.x (a int) TBLPROPERTIES ('gravitino.identifier' = 'x')",
+        "Gravitino's own",
+    )
+    .await;
     ann.run(&[
         "CREATE TABLE IF NOT EXISTS lake.$s.i (id int)",
         "DROP TABLE lake.$s.i PURGE",
@@ -97,11 +121,21 @@ async fn lakeway_uses_the_python_clients_tables() {
         let types: Vec<_> = spec.columns.iter().map(|column| &column.type_name).collect();
         assert_eq!(types, ["bigint", "decimal(9,2)", time, "array<string>", "string"]);
         assert_eq!(spec.columns[0].comment.as_deref(), Some("the key"));
-        assert_eq!(spec.partitioning.iter().map(ToString::to_string).collect::<Vec<_>>(), partitioning);
-        assert_eq!((spec.comment.as_deref(), &*spec.properties["team"]), (Some("from Python"), "python"));
+        assert_eq!(
+            spec.partitioning.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            partitioning
+        );
+        assert_eq!(
+            (spec.comment.as_deref(), &*spec.properties["team"]),
+            (Some("from Python"), "python")
+        );
         assert!(!spec.properties.contains_key("gravitino.identifier"));
 
-        admin.rows(&format!("INSERT INTO {full} SELECT 1, 2.5, '2024-01-02 03:04:05', make_array('a'), 'eu'")).await;
+        admin
+            .rows(&format!(
+                "INSERT INTO {full} SELECT 1, 2.5, '2024-01-02 03:04:05', make_array('a'), 'eu'"
+            ))
+            .await;
         let seen = spark::run(&[&format!("SELECT * FROM {name}")]).await;
         assert_eq!(seen, ["1|2.50|2024-01-02 03:04:05|[a]|eu"]);
         assert_eq!(admin.rows(&format!("SELECT * FROM {full}")).await, seen);
@@ -137,14 +171,19 @@ async fn changes_go_through_the_server_or_to_the_backend() {
     ann.rows("CREATE TABLE lake.$s.t (id int, old string, gone int)").await;
     let (name, renamed) = (TableName::new(&ann.schema, "t"), TableName::new(&ann.schema, "u"));
     let column = |name: &str, change| TableChange::Column(vec![name.into()], change);
-    let set = |key: &str, value: &str| TableChange::SetProperties([(key.into(), value.into())].into());
+    let set =
+        |key: &str, value: &str| TableChange::SetProperties([(key.into(), value.into())].into());
     let added = Column::new("day", "date");
     for changes in [
         vec![
             column("ID", ColumnChange::SetType("bigint".into())),
             column("old", ColumnChange::Rename("new".into())),
             column("gone", ColumnChange::Drop { if_exists: false }),
-            TableChange::AddColumn { parent: Vec::new(), column: added, position: Some(Position::First) },
+            TableChange::AddColumn {
+                parent: Vec::new(),
+                column: added,
+                position: Some(Position::First),
+            },
             set("comment", "changed"),
         ],
         vec![set("write.distribution-mode", "range")],
@@ -153,7 +192,8 @@ async fn changes_go_through_the_server_or_to_the_backend() {
         ann.catalog("lake").alter_table(&name, changes).await.unwrap();
     }
     let seen = python(&metalake, "describe", &ann.expand("lake.$s.u")).await;
-    let columns = ["column day date True None", "column id long True None", "column new string True None"];
+    let columns =
+        ["column day date True None", "column id long True None", "column new string True None"];
     assert_eq!(seen[..4], [&columns[..], &["comment changed"]].concat());
     assert_has(&seen, &["property write.distribution-mode range"]);
     assert_eq!(metalake.owner(&ann.expand("lake.$s.u")).await.unwrap(), "ann");
@@ -165,7 +205,11 @@ async fn a_column_of_an_unknown_type_spares_the_others() {
     let metalake = Metalake::with_hive_and_iceberg().await;
     let admin = Session::admin(&metalake, "hive").await;
     let create = "CREATE TABLE $s.t (id int, span interval day) USING parquet";
-    spark::run(&[&admin.expand(create), &admin.expand("INSERT INTO $s.t VALUES (1, INTERVAL '1' DAY)")]).await;
+    spark::run(&[
+        &admin.expand(create),
+        &admin.expand("INSERT INTO $s.t VALUES (1, INTERVAL '1' DAY)"),
+    ])
+    .await;
     assert_eq!(admin.rows("SELECT id FROM hive.$s.t").await, ["1"]);
     admin.refuses("SELECT span FROM hive.$s.t", "span").await;
 }

@@ -31,7 +31,8 @@ impl Relay {
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((mut near, _)) = listener.accept().await {
-                let (counted, mut far) = (Arc::clone(&counted), TcpStream::connect(&target).await.unwrap());
+                let (counted, mut far) =
+                    (Arc::clone(&counted), TcpStream::connect(&target).await.unwrap());
                 connections.spawn(async move {
                     _ = tokio::io::copy_bidirectional(&mut near, &mut far).await;
                     drop(counted);
@@ -96,7 +97,8 @@ async fn catalogs_follow_the_server() {
 async fn registering_200_catalogs_opens_no_backend() {
     let backend = TcpListener::bind("127.0.0.1:0").unwrap();
     backend.set_nonblocking(true).unwrap();
-    let (metalake, uri) = (Metalake::empty().await, format!("thrift://{}", backend.local_addr().unwrap()));
+    let (metalake, uri) =
+        (Metalake::empty().await, format!("thrift://{}", backend.local_addr().unwrap()));
     for number in 0..100 {
         metalake.add_hive(&format!("h{number}"), &[("metastore.uris", &uri)]).await;
         metalake.add_iceberg(&format!("i{number}"), &[("uri", &uri)]).await;
@@ -110,10 +112,18 @@ async fn registering_200_catalogs_opens_no_backend() {
 #[ignore = "needs servers: use tests/run"]
 async fn a_shutdown_leaves_no_connection() {
     let metalake = Metalake::empty().await;
-    let (gravitino, metastore) = (Relay::to(&metalake.uri).await, Relay::to(&server("METASTORE")).await);
+    let (gravitino, metastore) =
+        (Relay::to(&metalake.uri).await, Relay::to(&server("METASTORE")).await);
     metalake.add_hive("hive", &[("metastore.uris", &metastore.address)]).await;
-    let session = connect(&metalake, &gravitino.address, &[("refreshIntervalMs", "50")]).await.unwrap();
-    session.run(&["CREATE SCHEMA hive.$s", "CREATE TABLE hive.$s.t (id int)", "INSERT INTO hive.$s.t VALUES (1)"]).await;
+    let session =
+        connect(&metalake, &gravitino.address, &[("refreshIntervalMs", "50")]).await.unwrap();
+    session
+        .run(&[
+            "CREATE SCHEMA hive.$s",
+            "CREATE TABLE hive.$s.t (id int)",
+            "INSERT INTO hive.$s.t VALUES (1)",
+        ])
+        .await;
     let kept = session.ctx.table(session.expand("hive.$s.t")).await.unwrap();
     assert!(gravitino.connections() > 0 && metastore.connections() > 0);
 

@@ -46,7 +46,8 @@ async fn a_query_outlives_the_keys_that_it_was_planned_with() {
     metalake.grant("ann", "USE_CATALOG USE_SCHEMA SELECT_TABLE", "").await;
     let ann = Session::of(&metalake, "ann", &admin.schema).await;
     let plan = async |session: &Session| {
-        let frame = session.ctx.sql(&session.expand("SELECT id FROM hive.$s.t WHERE id % 2 = 1")).await;
+        let frame =
+            session.ctx.sql(&session.expand("SELECT id FROM hive.$s.t WHERE id % 2 = 1")).await;
         frame.unwrap().create_physical_plan().await.unwrap()
     };
     let (renewed, revoked) = (plan(&admin).await, plan(&ann).await);
@@ -78,12 +79,14 @@ async fn debug_output_and_errors_hold_no_secret() {
         };
         let name = admin.expand("hive.$s.t");
         let table = session.ctx.table_provider(&name).await.unwrap();
-        let frame = session.ctx.sql(&format!("INSERT INTO {name} SELECT * FROM {name}")).await.unwrap();
+        let frame =
+            session.ctx.sql(&format!("INSERT INTO {name} SELECT * FROM {name}")).await.unwrap();
         shown += &format!("{:?} {table:?} {frame:?} {:?}", session.plugin, session.ctx.state());
         shown += &format!("{:?}", frame.create_physical_plan().await.unwrap());
     }
     assert!(shown.contains("Gravitino(") && shown.contains("invalid_client"));
-    for secret in ["secret-of-", "secret-token", &server("S3_SECRET_KEY"), &server("S3_ACCESS_KEY")] {
+    for secret in ["secret-of-", "secret-token", &server("S3_SECRET_KEY"), &server("S3_ACCESS_KEY")]
+    {
         assert!(!shown.contains(secret), "{secret}");
     }
 }

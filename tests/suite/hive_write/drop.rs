@@ -6,7 +6,8 @@ use super::{files, folder};
 
 async fn only_a_tables_own_files_go(lake: Lake) {
     let at = |table: &str| folder(&lake, table).display().to_string();
-    let rows = "STORED AS parquet PARTITIONED BY (k) AS SELECT 1 AS id, 1 AS k UNION ALL SELECT 2, 2";
+    let rows =
+        "STORED AS parquet PARTITIONED BY (k) AS SELECT 1 AS id, 1 AS k UNION ALL SELECT 2, 2";
     let purge = "TBLPROPERTIES ('external.table.purge' = 'true')";
     for (table, clauses, stays) in [
         ("managed", String::new(), false),

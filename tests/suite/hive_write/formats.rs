@@ -34,7 +34,9 @@ async fn check(cases: &[(&str, &[&str])]) {
             let is_alike = (first.provider, first.stored_as, first.row_format)
                 == (second.provider, second.stored_as, second.row_format);
             let is_right = ours == expected && theirs == expected && is_alike;
-            is_right.then_some(()).ok_or(format!("{ours:?}, in Spark {theirs:?}, alike: {is_alike}"))
+            is_right
+                .then_some(())
+                .ok_or(format!("{ours:?}, in Spark {theirs:?}, alike: {is_alike}"))
         };
         failures.extend(outcome.await.err().map(|error| format!("{format}: {error:.600}")));
     }

@@ -52,7 +52,10 @@ async fn repair_follows_the_folders() {
     fs::create_dir(&own).unwrap();
     lake.run(&[
         CREATE,
-        &format!("ALTER TABLE t ADD PARTITION (day = '2020-01-01', k = 0) LOCATION '{}'", own.display()),
+        &format!(
+            "ALTER TABLE t ADD PARTITION (day = '2020-01-01', k = 0) LOCATION '{}'",
+            own.display()
+        ),
         "INSERT INTO t VALUES (1, '2024-01-01', 1)",
     ])
     .await;
@@ -77,11 +80,9 @@ async fn repair_follows_the_folders() {
 #[ignore = "needs servers: use tests/run"]
 async fn repair_finds_what_spark_wrote() {
     let lake = Lake::on_s3().await;
-    lake.spark(&[
-        "CREATE TABLE source USING parquet PARTITIONED BY (Key) AS \
-         SELECT * FROM VALUES (1, 'a/b c'), (2, NULL) AS v(id, Key)",
-    ])
-    .await;
+    lake.spark(&["CREATE TABLE source USING parquet PARTITIONED BY (Key) AS \
+         SELECT * FROM VALUES (1, 'a/b c'), (2, NULL) AS v(id, Key)"])
+        .await;
     let location = format!("s3a://lake/warehouse/{}.db/source", lake.schema);
     lake.run(&[
         &format!("CREATE TABLE t (id int, Key string) USING parquet PARTITIONED BY (Key) LOCATION '{location}'"),

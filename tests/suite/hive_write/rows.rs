@@ -12,7 +12,8 @@ use super::{assert_tidy, files};
 async fn mirror(lake: &Lake, format: &str, mode: &str, steps: &[&str]) {
     let suffix = lakeway_tests::unique("");
     let (ours, theirs) = (format!("ours{suffix}"), format!("theirs{suffix}"));
-    let create = format!("CREATE TABLE $t (id int, Day string, n int) {format} PARTITIONED BY (Day, n)");
+    let create =
+        format!("CREATE TABLE $t (id int, Day string, n int) {format} PARTITIONED BY (Day, n)");
     let mode = format!("SET spark.sql.sources.partitionOverwriteMode={mode}");
     lake.run(&[&mode]).await;
     for step in [create.as_str()].iter().chain(steps) {
@@ -153,7 +154,8 @@ async fn what_would_break_a_table_is_refused() {
     assert_eq!(lake.agree("SELECT * FROM own").await, ["1"]);
 
     let outside = lake.folder.path().join("outside");
-    let create = format!("CREATE TABLE e USING parquet LOCATION '{}' AS SELECT 1 a", outside.display());
+    let create =
+        format!("CREATE TABLE e USING parquet LOCATION '{}' AS SELECT 1 a", outside.display());
     lake.run(&[&create]).await;
     lake.refuses("TRUNCATE TABLE e", "external").await;
 }

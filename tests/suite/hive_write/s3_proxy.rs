@@ -57,7 +57,8 @@ impl S3Proxy {
 
 impl State {
     fn refuses(&mut self, bytes: &[u8]) -> bool {
-        let is_change = ["PUT /", "POST /", "DELETE /"].iter().any(|m| bytes.starts_with(m.as_bytes()));
+        let is_change =
+            ["PUT /", "POST /", "DELETE /"].iter().any(|m| bytes.starts_with(m.as_bytes()));
         let is_read = bytes.starts_with(b"GET /") || bytes.starts_with(b"HEAD /");
         match &mut self.pending {
             Some((_, 0)) if is_change => {

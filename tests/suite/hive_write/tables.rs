@@ -115,6 +115,9 @@ async fn a_schemas_properties_and_comment_change() {
         let described = hive.describe_schema(schema).await.unwrap();
         assert_eq!(described.comment, None);
         assert_eq!(described.properties, [("team".into(), "web".into())].into());
-        assert_eq!(hive.alter_schema("absent", remove).await.unwrap_err().kind(), ErrorKind::NotFound);
+        assert_eq!(
+            hive.alter_schema("absent", remove).await.unwrap_err().kind(),
+            ErrorKind::NotFound
+        );
     }
 }

@@ -55,7 +55,10 @@ async fn sparks_views_keep_their_meaning() {
         assert_eq!(names, ["First", "second"], "{view}");
         let stored = described.view.unwrap();
         assert_eq!((stored.sql.as_str(), stored.dialect.as_str()), (query, "spark"));
-        assert_eq!((stored.default_catalog, stored.default_schema), (None, Some(lake.schema.clone())));
+        assert_eq!(
+            (stored.default_catalog, stored.default_schema),
+            (None, Some(lake.schema.clone()))
+        );
         assert_eq!(stored.query_columns, ["Half", "S"]);
         assert_eq!(lake.rows(&format!("SELECT * FROM {view}")).await, ["3.5|a"], "{view}");
     }

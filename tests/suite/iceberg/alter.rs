@@ -45,14 +45,34 @@ async fn changes_give_the_table_that_spark_would() {
             lake.spark(&[&format!("ALTER TABLE {theirs} {change}")]).await;
         }
         for t in [&ours, &theirs] {
-            lake.run(&[&format!("INSERT INTO {t} (id, c, ts) VALUES (2, 'abcd', '2024-01-02')"), &format!("DELETE FROM {t} WHERE id = 7")]).await;
+            lake.run(&[
+                &format!("INSERT INTO {t} (id, c, ts) VALUES (2, 'abcd', '2024-01-02')"),
+                &format!("DELETE FROM {t} WHERE id = 7"),
+            ])
+            .await;
         }
-        for query in ["DESCRIBE TABLE {}", "SELECT * FROM {}", "SHOW TBLPROPERTIES {} ('sort-order')", "SHOW TBLPROPERTIES {} ('team')"] {
-            assert_eq!(lake.spark(&[&query.replace("{}", &ours)]).await, lake.spark(&[&query.replace("{}", &theirs)]).await, "{query}");
+        for query in [
+            "DESCRIBE TABLE {}",
+            "SELECT * FROM {}",
+            "SHOW TBLPROPERTIES {} ('sort-order')",
+            "SHOW TBLPROPERTIES {} ('team')",
+        ] {
+            assert_eq!(
+                lake.spark(&[&query.replace("{}", &ours)]).await,
+                lake.spark(&[&query.replace("{}", &theirs)]).await,
+                "{query}"
+            );
         }
         lake.agree(&format!("SELECT * FROM {ours}")).await;
-        lake.run(&[&format!("UPDATE {ours} SET c = 'x'"), &format!("ALTER TABLE {ours} RENAME TO renamed{version}")]).await;
-        assert_eq!(lake.agree(&format!("SELECT id, c FROM renamed{version}")).await, ["1|x", "2|x"]);
+        lake.run(&[
+            &format!("UPDATE {ours} SET c = 'x'"),
+            &format!("ALTER TABLE {ours} RENAME TO renamed{version}"),
+        ])
+        .await;
+        assert_eq!(
+            lake.agree(&format!("SELECT id, c FROM renamed{version}")).await,
+            ["1|x", "2|x"]
+        );
     }
 }
 

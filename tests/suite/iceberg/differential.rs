@@ -43,18 +43,28 @@ impl Model {
     fn select(rows: &[Row]) -> String {
         let row = |row: &Row| format!("({}, {}, {})", row.id, text(row.part), text(row.n));
         let values = rows.iter().map(row).collect::<Vec<_>>().join(", ");
-        format!("SELECT a, CAST(b AS int) AS b, CAST(c AS int) AS c FROM (VALUES {values}) AS v (a, b, c)")
+        format!(
+            "SELECT a, CAST(b AS int) AS b, CAST(c AS int) AS c FROM (VALUES {values}) AS v (a, b, c)"
+        )
     }
 
     /// A condition, and the ids of the rows that meet it.
     fn condition(&mut self) -> (String, Vec<i64>) {
-        let (n, k, low) = (&self.column, self.random.random_range(0..3), self.random.random_range(0..=self.next_id));
+        let (n, k, low) = (
+            &self.column,
+            self.random.random_range(0..3),
+            self.random.random_range(0..=self.next_id),
+        );
         let rows = &self.rows;
         let (sql, holds): (_, &dyn Fn(&Row) -> bool) = match self.random.random_range(0..6) {
             0 => (format!("id % 4 = {k}"), &|row| row.id % 4 == k),
-            1 => (format!("id BETWEEN {low} AND {}", low + 8), &|row| (low..=low + 8).contains(&row.id)),
+            1 => (format!("id BETWEEN {low} AND {}", low + 8), &|row| {
+                (low..=low + 8).contains(&row.id)
+            }),
             2 => (format!("part = {k}"), &|row| row.part == Some(k)),
-            3 => (format!("{n} <> {k} AND part IS NULL"), &|row| row.n.is_some_and(|n| n != k) && row.part.is_none()),
+            3 => (format!("{n} <> {k} AND part IS NULL"), &|row| {
+                row.n.is_some_and(|n| n != k) && row.part.is_none()
+            }),
             4 => (format!("NOT ({n} > {k})"), &|row| row.n.is_some_and(|n| n <= k)),
             _ => (format!("id IN (SELECT id + 1 FROM t WHERE part = {k})"), &|row| {
                 rows.iter().any(|other| other.part == Some(k) && other.id + 1 == row.id)
@@ -67,9 +77,14 @@ impl Model {
     fn step(&mut self, schema: &str) -> Vec<String> {
         let (new, (condition, ids), n) = (self.new_rows(), self.condition(), self.column.clone());
         let overwrite = |mode: &str, rest: String| {
-            vec![format!("SET spark.sql.sources.partitionOverwriteMode={mode}"), format!("INSERT OVERWRITE t {rest}")]
+            vec![
+                format!("SET spark.sql.sources.partitionOverwriteMode={mode}"),
+                format!("INSERT OVERWRITE t {rest}"),
+            ]
         };
-        let call = |procedure: &str, arguments: &str| vec![format!("CALL ice.system.{procedure}(table => '{schema}.t', {arguments})")];
+        let call = |procedure: &str, arguments: &str| {
+            vec![format!("CALL ice.system.{procedure}(table => '{schema}.t', {arguments})")]
+        };
         match if self.rows.len() < 8 { 0 } else { self.random.random_range(0..40) } {
             0..5 => {
                 self.rows.extend(&new);
@@ -87,7 +102,8 @@ impl Model {
                 vec![format!("UPDATE t SET part = {}, {n} = {n} + 1 WHERE {condition}", text(part))]
             }
             19..26 => {
-                let source: Vec<Row> = new.iter().map(|row| Row { id: row.id - 6, ..*row }).collect();
+                let source: Vec<Row> =
+                    new.iter().map(|row| Row { id: row.id - 6, ..*row }).collect();
                 for row in &source {
                     match self.rows.iter().position(|old| old.id == row.id) {
                         Some(at) if row.n.is_none() => drop(self.rows.remove(at)),
@@ -104,7 +120,10 @@ impl Model {
             26..28 => {
                 self.rows.retain(|row| row.part != Some(1));
                 self.rows.extend(new.iter().map(|row| Row { part: Some(1), ..*row }));
-                overwrite("static", format!("PARTITION (part = 1) SELECT a, c FROM ({}) s", Self::select(&new)))
+                overwrite(
+                    "static",
+                    format!("PARTITION (part = 1) SELECT a, c FROM ({}) s", Self::select(&new)),
+                )
             }
             28..30 if self.has_one_spec => {
                 self.rows.retain(|row| new[..2].iter().all(|new| new.part != row.part));
@@ -121,7 +140,10 @@ impl Model {
             }
             32..34 => {
                 (self.is_bucketed, self.has_one_spec) = (!self.is_bucketed, false);
-                vec![format!("ALTER TABLE t {} PARTITION FIELD bucket(2, id)", if self.is_bucketed { "ADD" } else { "DROP" })]
+                vec![format!(
+                    "ALTER TABLE t {} PARTITION FIELD bucket(2, id)",
+                    if self.is_bucketed { "ADD" } else { "DROP" }
+                )]
             }
             34 => {
                 self.column = format!("n{}", self.next_id);
@@ -129,9 +151,15 @@ impl Model {
             }
             35 => {
                 self.rows.iter_mut().for_each(|row| row.n = None);
-                vec![format!("ALTER TABLE t DROP COLUMN {n}"), format!("ALTER TABLE t ADD COLUMN {n} int")]
+                vec![
+                    format!("ALTER TABLE t DROP COLUMN {n}"),
+                    format!("ALTER TABLE t ADD COLUMN {n} int"),
+                ]
             }
-            36 => vec![format!("ALTER TABLE t ALTER COLUMN {n} TYPE bigint"), "ALTER TABLE t WRITE ORDERED BY id DESC".into()],
+            36 => vec![
+                format!("ALTER TABLE t ALTER COLUMN {n} TYPE bigint"),
+                "ALTER TABLE t WRITE ORDERED BY id DESC".into(),
+            ],
             37 => call("expire_snapshots", "older_than => TIMESTAMP '2100-01-01 00:00:00'"),
             _ => call("rewrite_data_files", "options => map('min-input-files', '2')"),
         }
@@ -141,10 +169,19 @@ impl Model {
 /// `LAKEWAY_TEST_SEED` picks other sequences.
 async fn run(number: usize) {
     let (lake, (version, write_mode)) = (Lake::shared().await, MODES[number]);
-    let seed = std::env::var("LAKEWAY_TEST_SEED").map_or(0, |seed| seed.parse().unwrap()) * 4 + number as u64;
+    let seed = std::env::var("LAKEWAY_TEST_SEED").map_or(0, |seed| seed.parse().unwrap()) * 4
+        + number as u64;
     let random = StdRng::seed_from_u64(seed);
-    let mut model = Model { random, rows: Vec::new(), next_id: 10, column: "n".into(), is_bucketed: false, has_one_spec: true };
-    let properties = mode(version, write_mode).replace(')', ", 'commit.manifest.min-count-to-merge'='6')");
+    let mut model = Model {
+        random,
+        rows: Vec::new(),
+        next_id: 10,
+        column: "n".into(),
+        is_bucketed: false,
+        has_one_spec: true,
+    };
+    let properties =
+        mode(version, write_mode).replace(')', ", 'commit.manifest.min-count-to-merge'='6')");
     lake.run(&[&format!("CREATE TABLE t (id bigint, part int, n int) USING iceberg PARTITIONED BY (part) {properties}")]).await;
     for _ in 0..STEPS {
         let (statements, by_spark) = (model.step(&lake.schema), model.random.random_bool(0.4));
@@ -156,7 +193,13 @@ async fn run(number: usize) {
                 lake.run(&[&statement.replace("CALL ice.", "CALL spark_catalog.")]).await;
             }
         }
-        let expected = lines(model.rows.iter().map(|row| vec![row.id.to_string(), text(row.part), text(row.n)]).collect());
+        let expected = lines(
+            model
+                .rows
+                .iter()
+                .map(|row| vec![row.id.to_string(), text(row.part), text(row.n)])
+                .collect(),
+        );
         assert_eq!(lake.agree("SELECT * FROM t").await, expected, "seed {seed}");
         assert_eq!(value(&lake, "SELECT count(*) FROM t").await, expected.len().to_string());
     }
@@ -172,4 +215,9 @@ macro_rules! modes {
     )*};
 }
 
-modes!(version_2_copy_on_write = 0, version_2_merge_on_read = 1, version_3_copy_on_write = 2, version_3_merge_on_read = 3);
+modes!(
+    version_2_copy_on_write = 0,
+    version_2_merge_on_read = 1,
+    version_3_copy_on_write = 2,
+    version_3_merge_on_read = 3
+);

@@ -38,7 +38,10 @@ async fn does_what_spark_does(version: u8, write_mode: &str) {
     for (number, statement) in STATEMENTS.iter().enumerate() {
         let [ours, theirs] = ["ours", "theirs"].map(|side| format!("{side}{number}"));
         for table in [&ours, &theirs] {
-            let create = format!("CREATE TABLE {table} (id int, n int, p string) USING iceberg PARTITIONED BY (p) {}", mode(version, write_mode));
+            let create = format!(
+                "CREATE TABLE {table} (id int, n int, p string) USING iceberg PARTITIONED BY (p) {}",
+                mode(version, write_mode)
+            );
             lake.run(&[&create, &format!("INSERT INTO {table} {FILL}")]).await;
         }
         let by_us = lake.try_rows(&statement.replace("{t}", &ours)).await;
@@ -46,7 +49,9 @@ async fn does_what_spark_does(version: u8, write_mode: &str) {
         let left = lake.agree(&format!("SELECT * FROM {ours}")).await;
         let expected = lake.rows(&format!("SELECT * FROM {theirs}")).await;
         if by_us.is_ok() != by_spark.is_ok() || left != expected {
-            differences.push(format!("{statement}\n  Lakeway: {by_us:?} {left:?}\n  Spark: {by_spark:?} {expected:?}"));
+            differences.push(format!(
+                "{statement}\n  Lakeway: {by_us:?} {left:?}\n  Spark: {by_spark:?} {expected:?}"
+            ));
         }
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));
@@ -69,7 +74,10 @@ async fn whole_files_are_dropped_without_being_read() {
     let lake = Lake::embedded().await;
     for (number, (version, write_mode)) in MODES.into_iter().enumerate() {
         let t = format!("t{number}");
-        let create = format!("CREATE TABLE {t} (id int, n int, p string) PARTITIONED BY (p) {}", mode(version, write_mode));
+        let create = format!(
+            "CREATE TABLE {t} (id int, n int, p string) PARTITIONED BY (p) {}",
+            mode(version, write_mode)
+        );
         lake.run(&[&create, &format!("INSERT INTO {t} {FILL}")]).await;
         for file in files_in(&folder_of(&lake, &format!("{t}/data/p=a"))) {
             std::fs::write(file, "not Parquet").unwrap();
@@ -82,10 +90,19 @@ async fn whole_files_are_dropped_without_being_read() {
 #[tokio::test]
 async fn each_mode_writes_its_own_kind_of_file() {
     let lake = Lake::embedded().await;
-    let expected = [vec!["0|PARQUET|7"], vec!["0|PARQUET|10", "1|PARQUET|3"], vec!["0|PARQUET|7"], vec!["0|PARQUET|10", "1|PUFFIN|3"]];
+    let expected = [
+        vec!["0|PARQUET|7"],
+        vec!["0|PARQUET|10", "1|PARQUET|3"],
+        vec!["0|PARQUET|7"],
+        vec!["0|PARQUET|10", "1|PUFFIN|3"],
+    ];
     for (number, ((version, write_mode), files)) in MODES.into_iter().zip(expected).enumerate() {
         let t = format!("t{number}");
-        lake.run(&[&format!("CREATE TABLE {t} {} AS SELECT value AS id FROM range(10)", mode(version, write_mode))]).await;
+        lake.run(&[&format!(
+            "CREATE TABLE {t} {} AS SELECT value AS id FROM range(10)",
+            mode(version, write_mode)
+        )])
+        .await;
         for id in [0, 5, 9, 5] {
             lake.run(&[&format!("DELETE FROM {t} WHERE id = {id}")]).await;
         }
@@ -102,7 +119,11 @@ async fn each_mode_writes_its_own_kind_of_file() {
 #[tokio::test(flavor = "multi_thread")]
 async fn large_edits_keep_every_other_row() {
     let lake = Lake::embedded().await;
-    lake.run(&["SET datafusion.execution.parquet.pushdown_filters = true", "SET datafusion.optimizer.repartition_file_min_size = 1"]).await;
+    lake.run(&[
+        "SET datafusion.execution.parquet.pushdown_filters = true",
+        "SET datafusion.optimizer.repartition_file_min_size = 1",
+    ])
+    .await;
     for (number, (version, write_mode)) in MODES.into_iter().enumerate() {
         let t = format!("t{number}");
         lake.run(&[
@@ -113,19 +134,36 @@ async fn large_edits_keep_every_other_row() {
             &format!("MERGE INTO {t} t USING range(59990, 60010) s ON t.id = s.value WHEN MATCHED THEN UPDATE SET n = 10 WHEN NOT MATCHED THEN INSERT VALUES (value, 100)"),
         ])
         .await;
-        assert_eq!(lake.rows(&format!("SELECT count(*), count(DISTINCT id), sum(n) FROM {t}")).await, ["50013|50013|1372"]);
-        assert_eq!(lake.rows(&format!("SELECT id FROM {t} WHERE id > 39998 AND id < 40004")).await, ["40000", "40001", "40003"]);
-        assert_eq!(lake.rows(&format!("SELECT count(*) FROM (SELECT id FROM {t} LIMIT 45000)")).await, ["45000"]);
+        assert_eq!(
+            lake.rows(&format!("SELECT count(*), count(DISTINCT id), sum(n) FROM {t}")).await,
+            ["50013|50013|1372"]
+        );
+        assert_eq!(
+            lake.rows(&format!("SELECT id FROM {t} WHERE id > 39998 AND id < 40004")).await,
+            ["40000", "40001", "40003"]
+        );
+        assert_eq!(
+            lake.rows(&format!("SELECT count(*) FROM (SELECT id FROM {t} LIMIT 45000)")).await,
+            ["45000"]
+        );
     }
 }
 
 #[tokio::test]
 async fn a_failed_edit_leaves_no_file() {
     let lake = Lake::embedded().await;
-    lake.run(&["CREATE TABLE t (id int NOT NULL, n int, p string)", &format!("INSERT INTO t {FILL}")]).await;
+    lake.run(&[
+        "CREATE TABLE t (id int NOT NULL, n int, p string)",
+        &format!("INSERT INTO t {FILL}"),
+    ])
+    .await;
     let before = files_in(&folder_of(&lake, "t"));
     lake.refuses("UPDATE t SET id = n", "NOT NULL").await;
-    lake.refuses("MERGE INTO t USING t s ON t.p = s.p WHEN MATCHED THEN UPDATE SET n = 1", "more than one").await;
+    lake.refuses(
+        "MERGE INTO t USING t s ON t.p = s.p WHEN MATCHED THEN UPDATE SET n = 1",
+        "more than one",
+    )
+    .await;
     lakeway::io::settle().await;
     assert_eq!(files_in(&folder_of(&lake, "t")), before);
 }
@@ -145,7 +183,10 @@ async fn copied_rows_keep_their_lineage() {
     let before = lake.spark(&[lineage]).await;
     lake.run(&["DELETE FROM t WHERE id = 1", "UPDATE t SET n = 2 WHERE id = 5"]).await;
     assert_eq!(lake.spark(&[lineage]).await, before);
-    lake.run(&["CALL system.rewrite_data_files(table => 't', options => map('rewrite-all', 'true'))"]).await;
+    lake.run(&[
+        "CALL system.rewrite_data_files(table => 't', options => map('rewrite-all', 'true'))",
+    ])
+    .await;
     assert_eq!(lake.spark(&[lineage]).await, before);
     assert_eq!(lake.spark(&["SELECT count(DISTINCT _row_id) FROM t"]).await, ["5"]);
 }

@@ -10,7 +10,9 @@ use super::{MODES, metadata_file, mode};
 #[ignore = "needs servers: use tests/run"]
 async fn pyiceberg_and_duckdb_agree() {
     let (lake, mut files, mut expected) = (Lake::embedded().await, Vec::new(), Vec::new());
-    for (number, (version, write_mode)) in [(1, "copy-on-write")].into_iter().chain(MODES).enumerate() {
+    for (number, (version, write_mode)) in
+        [(1, "copy-on-write")].into_iter().chain(MODES).enumerate()
+    {
         let t = format!("t{number}");
         let columns = "id bigint, s string, m decimal(9,2), day date";
         lake.run(&[
@@ -30,7 +32,8 @@ async fn pyiceberg_and_duckdb_agree() {
     python.arg(format!("{}/read.py", server("PEERS"))).args(&files).env("HOME", lake.folder.path());
     let output = python.output().await.unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let tables: Vec<BTreeMap<String, Vec<String>>> = serde_json::from_slice(&output.stdout).unwrap();
+    let tables: Vec<BTreeMap<String, Vec<String>>> =
+        serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!(tables.len(), expected.len());
     for (number, (engines, expected)) in tables.iter().zip(expected).enumerate() {
         assert_eq!(expected.len(), 50);

@@ -30,13 +30,18 @@ async fn every_type_in_every_format_and_version() {
     for (format, version) in [("parquet", 1), ("parquet", 3), ("orc", 2), ("avro", 2)] {
         let table = format!("{format}{version}");
         let properties = format!("'format-version'='{version}', 'write.format.default'='{format}'");
-        let rows = [&ROWS[..], &[SPARK_ROW]].concat().into_iter().map(|row| format!("INSERT INTO {table} {row}"));
-        let create = format!("CREATE TABLE {table} ({COLUMNS}) USING iceberg TBLPROPERTIES ({properties})");
+        let rows = [&ROWS[..], &[SPARK_ROW]]
+            .concat()
+            .into_iter()
+            .map(|row| format!("INSERT INTO {table} {row}"));
+        let create =
+            format!("CREATE TABLE {table} ({COLUMNS}) USING iceberg TBLPROPERTIES ({properties})");
         let statements: Vec<_> = std::iter::once(create).chain(rows).collect();
         lake.spark(&statements.iter().map(String::as_str).collect::<Vec<_>>()).await;
         assert_eq!(lake.agree(&format!("SELECT * FROM {table}")).await.len(), 4);
         assert_eq!(lake.agree(&format!("SELECT id FROM {table} WHERE d > 100")).await, ["1"]);
-        lake.agree(&format!("SELECT count(*), count(s), max(s), min(m), max(d) FROM {table}")).await;
+        lake.agree(&format!("SELECT count(*), count(s), max(s), min(m), max(d) FROM {table}"))
+            .await;
     }
 }
 
@@ -68,8 +73,17 @@ async fn schema_changes_at_any_depth() {
         .await;
         let old = "1|1.5|2.5|{null, 1}|[{2, null}]|{k -> {3, null}}|NULL";
         assert_eq!(lake.agree(&format!("SELECT * FROM {format}")).await, [old]);
-        for (filter, count) in [("gone IS NULL", 1), ("gone = 'old'", 0), ("id = 1 AND f = 1.5 AND m > 2", 1), ("s.b IS NULL", 1)] {
-            assert_eq!(lake.rows(&format!("SELECT id FROM {format} WHERE {filter}")).await.len(), count, "{format}: {filter}");
+        for (filter, count) in [
+            ("gone IS NULL", 1),
+            ("gone = 'old'", 0),
+            ("id = 1 AND f = 1.5 AND m > 2", 1),
+            ("s.b IS NULL", 1),
+        ] {
+            assert_eq!(
+                lake.rows(&format!("SELECT id FROM {format} WHERE {filter}")).await.len(),
+                count,
+                "{format}: {filter}"
+            );
         }
     }
 }
@@ -78,31 +92,72 @@ async fn schema_changes_at_any_depth() {
 #[ignore = "needs servers: use tests/run"]
 async fn pruning_by_every_transform_keeps_every_matching_row() {
     let lake = Lake::shared().await;
-    let times = ["1969-12-31 23:59:59.5", "1970-01-01 00:00:00", "2023-12-31 23:59:59.999999", "2024-01-01 00:00:00"];
+    let times = [
+        "1969-12-31 23:59:59.5",
+        "1970-01-01 00:00:00",
+        "2023-12-31 23:59:59.999999",
+        "2024-01-01 00:00:00",
+    ];
     let insert = |round: usize| {
         let rows = times.iter().enumerate().map(|(at, time)| {
             let id = (round * 10 + at) as i32 - 15;
-            format!("({id}, TIMESTAMP '{time}', '{}', {id}.05)", ["apple", "apricot", "北京市", "b"][at])
+            format!(
+                "({id}, TIMESTAMP '{time}', '{}', {id}.05)",
+                ["apple", "apricot", "北京市", "b"][at]
+            )
         });
-        format!("INSERT INTO t VALUES {}, (NULL, NULL, NULL, NULL)", rows.collect::<Vec<_>>().join(", "))
+        format!(
+            "INSERT INTO t VALUES {}, (NULL, NULL, NULL, NULL)",
+            rows.collect::<Vec<_>>().join(", ")
+        )
     };
     let create = "CREATE TABLE t (id int, ts timestamp, `名 s` string, m decimal(9,2)) USING iceberg \
                   TBLPROPERTIES ('write.metadata.metrics.default'='none')";
     lake.spark(&[create]).await;
-    let fields = ["years(ts)", "months(ts)", "days(ts)", "hours(ts)", "bucket(4, id)", "truncate(10, id)", "truncate(2, `名 s`)", "`名 s`", "truncate(50, m)"];
+    let fields = [
+        "years(ts)",
+        "months(ts)",
+        "days(ts)",
+        "hours(ts)",
+        "bucket(4, id)",
+        "truncate(10, id)",
+        "truncate(2, `名 s`)",
+        "`名 s`",
+        "truncate(50, m)",
+    ];
     for (round, field) in fields.iter().enumerate() {
         let change = |verb| format!("ALTER TABLE t {verb} PARTITION FIELD {field}");
         lake.spark(&[&change("ADD"), &insert(round), &change("DROP")]).await;
     }
-    let mut filters: Vec<String> = ["id = -15", "id IN (26, 37, 38)", "id > 35", "id IS NULL", "id <> 26", "`名 s` = 'apricot'", "`名 s` > 'ap'", "`名 s` LIKE '北%'", "m < 66", "ts IS NOT NULL"].map(String::from).into();
+    let mut filters: Vec<String> = [
+        "id = -15",
+        "id IN (26, 37, 38)",
+        "id > 35",
+        "id IS NULL",
+        "id <> 26",
+        "`名 s` = 'apricot'",
+        "`名 s` > 'ap'",
+        "`名 s` LIKE '北%'",
+        "m < 66",
+        "ts IS NOT NULL",
+    ]
+    .map(String::from)
+    .into();
     for time in times {
         filters.extend(["=", "<", ">", ">="].map(|operator| format!("ts {operator} '{time}'")));
     }
-    let counts = filters.iter().enumerate().map(|(at, filter)| format!("SELECT {at}, count(*), sum(id) FROM t WHERE {filter}"));
+    let counts = filters
+        .iter()
+        .enumerate()
+        .map(|(at, filter)| format!("SELECT {at}, count(*), sum(id) FROM t WHERE {filter}"));
     lake.agree(&counts.collect::<Vec<_>>().join(" UNION ALL ")).await;
     let all = scan_count(&lake, "SELECT * FROM t", "files_planned").await;
     for filter in ["id = 26", "ts >= '2024-01-01'", "`名 s` = 'b'"] {
-        assert!(scan_count(&lake, &format!("SELECT * FROM t WHERE {filter}"), "files_planned").await < all, "{filter}");
+        assert!(
+            scan_count(&lake, &format!("SELECT * FROM t WHERE {filter}"), "files_planned").await
+                < all,
+            "{filter}"
+        );
     }
     lake.spark(&["ALTER TABLE t DROP COLUMN m"]).await;
     assert_eq!(lake.rows("SELECT count(id) FROM t WHERE id > -100").await, ["36"]);
@@ -112,9 +167,14 @@ async fn pruning_by_every_transform_keeps_every_matching_row() {
 async fn a_count_comes_from_metadata_when_that_is_exact() {
     let lake = Lake::embedded().await;
     for (version, reads_files) in [(2, true), (3, false)] {
-        let create = format!("CREATE TABLE t{version} {} AS SELECT value AS id FROM range(10)", super::mode(version, "merge-on-read"));
+        let create = format!(
+            "CREATE TABLE t{version} {} AS SELECT value AS id FROM range(10)",
+            super::mode(version, "merge-on-read")
+        );
         let count = format!("SELECT count(*) FROM t{version}");
-        let reads = async || lake.rows(&format!("EXPLAIN {count}")).await.concat().contains("DataSourceExec");
+        let reads = async || {
+            lake.rows(&format!("EXPLAIN {count}")).await.concat().contains("DataSourceExec")
+        };
         lake.run(&[&create]).await;
         assert!(!reads().await);
         lake.run(&[&format!("DELETE FROM t{version} WHERE id % 3 = 0")]).await;
@@ -126,15 +186,23 @@ async fn a_count_comes_from_metadata_when_that_is_exact() {
 #[tokio::test]
 async fn defaults_are_applied_and_unknown_features_are_named() {
     let lake = Lake::embedded().await;
-    lake.run(&["CREATE TABLE t TBLPROPERTIES ('format-version'='3') AS SELECT 1 AS id", "ALTER TABLE t ADD COLUMN c string"]).await;
-    let json = std::fs::read_to_string(metadata_file(&lake, "t").await.strip_prefix("file:").unwrap()).unwrap();
+    lake.run(&[
+        "CREATE TABLE t TBLPROPERTIES ('format-version'='3') AS SELECT 1 AS id",
+        "ALTER TABLE t ADD COLUMN c string",
+    ])
+    .await;
+    let json =
+        std::fs::read_to_string(metadata_file(&lake, "t").await.strip_prefix("file:").unwrap())
+            .unwrap();
     let register = async |name: &str, field: &str| {
         let file = lake.folder.path().join(format!("{name}.metadata.json"));
         std::fs::write(&file, json.replace(r#""type":"string""#, field)).unwrap();
         let call = format!("CALL system.register_table('{name}', '{}')", file.display());
         lake.try_rows(&call).await.map(drop)
     };
-    register("d", r#""type":"string","initial-default":"old","write-default":"new""#).await.unwrap();
+    register("d", r#""type":"string","initial-default":"old","write-default":"new""#)
+        .await
+        .unwrap();
     lake.run(&["INSERT INTO d (id) VALUES (2)", "INSERT INTO d VALUES (3, NULL)"]).await;
     assert_eq!(lake.rows("SELECT * FROM d").await, ["1|old", "2|new", "3|NULL"]);
     assert_eq!(lake.rows("SELECT id FROM d WHERE c = 'old'").await, ["1"]);
@@ -156,6 +224,10 @@ async fn a_damaged_file_is_named() {
         let file = files.iter().find(|file| file.to_str().unwrap().contains(part)).unwrap();
         let bytes = std::fs::read(file).unwrap();
         std::fs::write(file, &bytes[..bytes.len() - 20]).unwrap();
-        lake.refuses(&format!("SELECT sum(id) FROM {table}"), file.file_name().unwrap().to_str().unwrap()).await;
+        lake.refuses(
+            &format!("SELECT sum(id) FROM {table}"),
+            file.file_name().unwrap().to_str().unwrap(),
+        )
+        .await;
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use lakeway::datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use lakeway::datafusion::execution::SessionStateBuilder;
+use lakeway::datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use lakeway::datafusion::prelude::SessionContext;
 use lakeway_tests::Lake;
 
@@ -29,18 +29,37 @@ async fn spark_reads_and_prunes_every_type_and_partitioning() {
         let nested = "[named_struct('x', 1, 'y', 'a')], map([7], [['u', NULL]])";
         lake.run(&[&format!("INSERT INTO {t} (id, ntz, bin, a, mp) SELECT 4, '2020-01-01 01:02:03', 'bytes'::bytea, {nested}")]).await;
         assert_eq!(lake.agree(&format!("SELECT * FROM {t}")).await.len(), 4);
-        let filters = ["s = '北京 a/b'", "m = -1234567.89", "dt = DATE '1500-03-01'", "ts < '1970-01-01 00:00:00'", "l > 0", "w > 1", "d > 100", "st.p = 1"];
-        let found = lake.spark(&[&format!("SELECT id FROM {t} WHERE {}", filters.join(" AND "))]).await;
+        let filters = [
+            "s = '北京 a/b'",
+            "m = -1234567.89",
+            "dt = DATE '1500-03-01'",
+            "ts < '1970-01-01 00:00:00'",
+            "l > 0",
+            "w > 1",
+            "d > 100",
+            "st.p = 1",
+        ];
+        let found =
+            lake.spark(&[&format!("SELECT id FROM {t} WHERE {}", filters.join(" AND "))]).await;
         assert_eq!(found, ["1"], "{t}");
         // Spark puts the same rows in the same partitions, with the same metrics.
-        let copy = format!("CREATE TABLE c{version} USING iceberg PARTITIONED BY ({partitioning}) {properties} AS SELECT * FROM {t}");
+        let copy = format!(
+            "CREATE TABLE c{version} USING iceberg PARTITIONED BY ({partitioning}) {properties} AS SELECT * FROM {t}"
+        );
         lake.spark(&[&copy]).await;
         let described = |table: &str| {
-            let bounds = ["m", "w", "dt", "ts", "s", "l", "f", "d"].map(|c| format!("m.{c}.lower_bound, m.{c}.upper_bound, m.{c}.null_value_count"));
-            let files = format!("SELECT partition, readable_metrics AS m FROM ice.{}.{table}.files", lake.schema);
+            let bounds = ["m", "w", "dt", "ts", "s", "l", "f", "d"]
+                .map(|c| format!("m.{c}.lower_bound, m.{c}.upper_bound, m.{c}.null_value_count"));
+            let files = format!(
+                "SELECT partition, readable_metrics AS m FROM ice.{}.{table}.files",
+                lake.schema
+            );
             format!("SELECT partition, {} FROM ({files})", bounds.join(", "))
         };
-        assert_eq!(lake.spark(&[&described(&t)]).await, lake.spark(&[&described(&format!("c{version}"))]).await);
+        assert_eq!(
+            lake.spark(&[&described(&t)]).await,
+            lake.spark(&[&described(&format!("c{version}"))]).await
+        );
     }
 }
 
@@ -91,13 +110,18 @@ async fn a_replace_is_atomic_and_keeps_history() {
         let properties = format!("TBLPROPERTIES ('format-version'='{version}')");
         lake.run(&[&format!("CREATE TABLE {t} USING iceberg PARTITIONED BY (id) {properties} AS SELECT 0 AS id, 'a' AS s")]).await;
         let first = value(&lake, &format!("SELECT snapshot_id FROM {t}.snapshots")).await;
-        lake.refuses(&format!("CREATE OR REPLACE TABLE {t} USING iceberg AS SELECT 1 / id AS x FROM {t}"), "ivide by zero").await;
+        lake.refuses(
+            &format!("CREATE OR REPLACE TABLE {t} USING iceberg AS SELECT 1 / id AS x FROM {t}"),
+            "ivide by zero",
+        )
+        .await;
         assert_eq!(lake.agree(&format!("SELECT * FROM {t}")).await, ["0|a"]);
         lake.run(&[&format!("CREATE OR REPLACE TABLE {t} USING iceberg PARTITIONED BY (s) AS SELECT id + 1 AS id, s, 2.5 AS x FROM {t}")]).await;
         assert_eq!(lake.agree(&format!("SELECT * FROM {t} WHERE s = 'a'")).await, ["1|a|2.5"]);
         assert_eq!(lake.agree(&format!("SELECT * FROM {t} VERSION AS OF {first}")).await, ["0|a"]);
     }
-    lake.refuses("CREATE TABLE u USING iceberg AS SELECT 1 / (id - 1) FROM t2", "ivide by zero").await;
+    lake.refuses("CREATE TABLE u USING iceberg AS SELECT 1 / (id - 1) FROM t2", "ivide by zero")
+        .await;
     lake.refuses("SELECT * FROM u", "does not exist").await;
 }
 
@@ -112,7 +136,10 @@ async fn files_are_sorted_sized_and_compressed_as_the_table_says() {
     .await;
     assert!(scan_count(&lake, "SELECT * FROM t", "files_planned").await > 5);
     assert_eq!(scan_count(&lake, "SELECT * FROM t WHERE id = 50000", "files_planned").await, 1);
-    assert!(value(&lake, "SELECT sum(file_size_in_bytes) FROM t.files").await.parse::<u64>().unwrap() > 800_000);
+    assert!(
+        value(&lake, "SELECT sum(file_size_in_bytes) FROM t.files").await.parse::<u64>().unwrap()
+            > 800_000
+    );
     lake.run(&["UPDATE t SET id = -id WHERE id % 1000 = 1"]).await;
     assert_eq!(lake.rows("SELECT count(*), min(id) FROM t").await, ["100000|-99001"]);
 }
@@ -121,7 +148,8 @@ async fn files_are_sorted_sized_and_compressed_as_the_table_says() {
 async fn thousands_of_partitions_fit_in_a_small_memory_pool() {
     let mut lake = Lake::embedded().await;
     let runtime = RuntimeEnvBuilder::new().with_memory_limit(96 << 20, 1.0).build().unwrap();
-    let state = SessionStateBuilder::new_from_existing(lake.ctx.state()).with_runtime_env(Arc::new(runtime));
+    let state = SessionStateBuilder::new_from_existing(lake.ctx.state())
+        .with_runtime_env(Arc::new(runtime));
     lake.ctx = SessionContext::new_with_state(state.build());
     lake.run(&["CREATE TABLE t PARTITIONED BY (p) AS SELECT value AS id, value % 2000 AS p FROM range(100000)"]).await;
     let files: usize = value(&lake, "SELECT count(*) FROM t.files").await.parse().unwrap();
@@ -141,20 +169,39 @@ async fn small_manifests_are_merged_and_old_metadata_is_deleted() {
         lake.run(&[&format!("INSERT INTO t VALUES ({id})")]).await;
     }
     assert!(lake.rows("SELECT path FROM t.manifests").await.len() <= 5);
-    assert_eq!(lake.spark(&["SELECT count(*) FROM t WHERE _row_id = id AND _last_updated_sequence_number = id + 1"]).await, ["12"]);
+    assert_eq!(
+        lake.spark(&[
+            "SELECT count(*) FROM t WHERE _row_id = id AND _last_updated_sequence_number = id + 1"
+        ])
+        .await,
+        ["12"]
+    );
     let files = files_in(&folder_of(&lake, "t"));
-    assert_eq!(files.iter().filter(|file| file.extension().is_some_and(|e| e == "json")).count(), 3);
+    assert_eq!(
+        files.iter().filter(|file| file.extension().is_some_and(|e| e == "json")).count(),
+        3
+    );
 }
 
 #[tokio::test]
 async fn purge_deletes_only_the_tables_own_files() {
     let lake = Lake::embedded().await;
-    lake.run(&["CREATE TABLE t AS SELECT 1 AS id", "INSERT OVERWRITE t VALUES (2)", "CREATE TABLE kept AS SELECT 1 AS id"]).await;
+    lake.run(&[
+        "CREATE TABLE t AS SELECT 1 AS id",
+        "INSERT OVERWRITE t VALUES (2)",
+        "CREATE TABLE kept AS SELECT 1 AS id",
+    ])
+    .await;
     let stranger = folder_of(&lake, "t").join("data/other.parquet");
     std::fs::write(&stranger, "x").unwrap();
     lake.run(&["ALTER TABLE t SET TBLPROPERTIES ('gc.enabled'='false')"]).await;
     lake.refuses("DROP TABLE t PURGE", "gc.enabled").await;
-    lake.run(&["ALTER TABLE t UNSET TBLPROPERTIES ('gc.enabled')", "DROP TABLE t PURGE", "DROP TABLE kept"]).await;
+    lake.run(&[
+        "ALTER TABLE t UNSET TBLPROPERTIES ('gc.enabled')",
+        "DROP TABLE t PURGE",
+        "DROP TABLE kept",
+    ])
+    .await;
     assert_eq!(files_in(&folder_of(&lake, "t")), [stranger]);
     assert_eq!(files_in(&folder_of(&lake, "kept/data")).len(), 1);
 }

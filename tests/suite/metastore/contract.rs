@@ -7,8 +7,9 @@ use futures::future::join_all;
 use lakeway_core::ErrorKind::{AlreadyExists, Conflict, Invalid, NotFound};
 use lakeway_core::TableName;
 use lakeway_metastore::{
-    Database, Disposal, FieldSchema, NULL_PARTITION, Parameters, Partition, SerDe, Skew, SortColumn,
-    StorageDescriptor, Table, TableType, default_table_location, partition_name, partition_values,
+    Database, Disposal, FieldSchema, NULL_PARTITION, Parameters, Partition, SerDe, Skew,
+    SortColumn, StorageDescriptor, Table, TableType, default_table_location, partition_name,
+    partition_values,
 };
 
 use super::{Fixture, kind};
@@ -117,7 +118,10 @@ async fn what_is_missing_is_not_found(f: Fixture) {
     assert_eq!(kind(metastore.list_views(&nowhere).await), NotFound);
     assert_eq!(kind(metastore.alter_database(&nowhere, Parameters::new()).await), NotFound);
     assert_eq!(kind(metastore.rename_table(&name, f.table("t")).await), NotFound);
-    assert_eq!(kind(metastore.drop_partitions(&name, &["k=1".into()], Disposal::Keep).await), NotFound);
+    assert_eq!(
+        kind(metastore.drop_partitions(&name, &["k=1".into()], Disposal::Keep).await),
+        NotFound
+    );
     let homeless = Table { database: nowhere, ..f.table("t") };
     assert_eq!(kind(metastore.create_table(homeless).await), NotFound);
     assert_eq!(kind(metastore.get_table(&name).await), NotFound);
@@ -289,7 +293,10 @@ async fn partitions_keep_odd_values(f: Fixture) {
     let kept = f.folder.path().join("db/t/k=a b/data");
     fs::create_dir_all(kept.parent().unwrap()).unwrap();
     fs::write(&kept, "x").unwrap();
-    f.metastore.drop_partitions(&name, &[names, vec!["k=absent".into()]].concat(), Disposal::Keep).await.unwrap();
+    f.metastore
+        .drop_partitions(&name, &[names, vec!["k=absent".into()]].concat(), Disposal::Keep)
+        .await
+        .unwrap();
     assert_eq!(f.metastore.list_partition_names(&name).await.unwrap(), ["k=new"]);
     assert!(kept.exists());
     f.metastore.add_partitions(&name, vec![partition("a b")]).await.unwrap();

@@ -5,7 +5,8 @@ use lakeway_tests::{s3_properties, server, spark, unique};
 
 use crate::{Folder, text};
 
-const PLUGIN: &str = "spark.plugins=org.apache.gravitino.spark.connector.plugin.GravitinoSparkPlugin";
+const PLUGIN: &str =
+    "spark.plugins=org.apache.gravitino.spark.connector.plugin.GravitinoSparkPlugin";
 
 /// `--conf` before each of `settings`, which are keys under `spark.sql.gravitino.`.
 fn conf(metalake: &Metalake, uri: &str, settings: &[&str]) -> Vec<String> {
@@ -42,7 +43,10 @@ async fn a_spark_sql_launch_line_joins_sparks_tables_and_spark_reads_the_result(
     let folder = Folder::new();
     assert_eq!(folder.csv(&args, &join), "page,cents\n/a,210\n/b,200\n");
     folder.csv(&args, &format!("USE lake; USE {schema}; INSERT INTO revenue {join}"));
-    assert_eq!(spark::run(&[&format!("SELECT * FROM ice.{schema}.revenue")]).await, ["/a|210", "/b|200"]);
+    assert_eq!(
+        spark::run(&[&format!("SELECT * FROM ice.{schema}.revenue")]).await,
+        ["/a|210", "/b|200"]
+    );
 
     metalake.add_user("ann").await;
     metalake.grant("ann", "USE_CATALOG USE_SCHEMA", "").await;
@@ -60,8 +64,18 @@ async fn each_catalog_is_listed_as_usable_or_with_the_reason() {
     let conf = conf(&metalake, &metalake.uri, &[]);
     let listed = Folder::new().output(&with(&conf, &["--format", "csv", "catalogs"]));
     let lines: Vec<&str> = listed.lines().skip(1).collect();
-    assert!(lines[0].starts_with("down,hive,false,") && lines[0].contains(&closed.to_string()), "{listed}");
-    assert_eq!(lines[1..], ["hive,hive,true,", "lake,lakehouse-iceberg,true,", "off,hive,false,it is disabled in Gravitino"]);
+    assert!(
+        lines[0].starts_with("down,hive,false,") && lines[0].contains(&closed.to_string()),
+        "{listed}"
+    );
+    assert_eq!(
+        lines[1..],
+        [
+            "hive,hive,true,",
+            "lake,lakehouse-iceberg,true,",
+            "off,hive,false,it is disabled in Gravitino"
+        ]
+    );
 }
 
 #[tokio::test]
@@ -71,9 +85,12 @@ async fn no_secret_is_in_any_output_or_trace() {
     let keys: Vec<_> = s3.iter().collect();
     metalake.add_iceberg("lake", &keys).await;
     metalake.add_hive("hive", &[&keys[..], &[("credential-providers", "aws-irsa")]].concat()).await;
-    metalake.add_hive("wrong", &[&keys[..], &[("s3-secret-access-key", "secret-of-s3")]].concat()).await;
+    metalake
+        .add_hive("wrong", &[&keys[..], &[("s3-secret-access-key", "secret-of-s3")]].concat())
+        .await;
     let token_server = format!("oauth2.serverUri={}", metalake.uri);
-    let oauth2 = ["authType=oauth2", &token_server, "oauth2.tokenPath=oauth2/token", "oauth2.scope=a"];
+    let oauth2 =
+        ["authType=oauth2", &token_server, "oauth2.tokenPath=oauth2/token", "oauth2.scope=a"];
     let basic = ["authType=basic", "basic.username=admin"];
     let script = "CREATE SCHEMA hive.$s LOCATION 's3a://lake/$s';
         CREATE TABLE hive.$s.h STORED AS PARQUET AS SELECT 1 AS id;
@@ -84,17 +101,35 @@ async fn no_secret_is_in_any_output_or_trace() {
     for (variant, settings, last_words) in [
         ("basic", [&basic[..], &["basic.password=secret-of-admin"]].concat(), "access was denied"),
         ("basic", [&basic[..], &["basic.password=secret-of-nobody"]].concat(), "is denied"),
-        ("oauth", [&oauth2[..], &["oauth2.credential=admin:secret-of-admin"]].concat(), "access was denied"),
-        ("oauth", [&oauth2[..], &["oauth2.credential=admin:secret-of-nobody"]].concat(), "invalid_client"),
+        (
+            "oauth",
+            [&oauth2[..], &["oauth2.credential=admin:secret-of-admin"]].concat(),
+            "access was denied",
+        ),
+        (
+            "oauth",
+            [&oauth2[..], &["oauth2.credential=admin:secret-of-nobody"]].concat(),
+            "invalid_client",
+        ),
     ] {
         let conf = conf(&metalake, &format!("{}/{variant}", metalake.uri), &settings);
         let (folder, script) = (Folder::new(), script.replace("$s", &unique("s")));
-        let output = folder.command(&with(&conf, &["-c", &script])).env("LAKEWAY_LOG", "trace").output().unwrap();
+        let output = folder
+            .command(&with(&conf, &["-c", &script]))
+            .env("LAKEWAY_LOG", "trace")
+            .output()
+            .unwrap();
         let shown = text(&output.stdout) + &text(&output.stderr);
         let last = shown.lines().rfind(|line| line.starts_with("error")).unwrap_or_default();
         assert!(last.contains(last_words) && shown.contains("TRACE"), "{last}");
         // The last two begin a Basic header of `admin:secret-of`, and a session token of MinIO's.
-        for secret in ["secret-of-", "secret-token", &server("S3_SECRET_KEY"), "YWRtaW46c2VjcmV0LW9m", "eyJhbGci"] {
+        for secret in [
+            "secret-of-",
+            "secret-token",
+            &server("S3_SECRET_KEY"),
+            "YWRtaW46c2VjcmV0LW9m",
+            "eyJhbGci",
+        ] {
             assert_eq!(shown.lines().find(|line| line.contains(secret)), None);
         }
     }

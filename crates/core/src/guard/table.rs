@@ -106,7 +106,11 @@ impl<T: TableProvider + ?Sized> TableProvider for Guarded<T> {
         self.to(Action::Modify).await?.insert_into(session, rows, operation).await
     }
 
-    async fn delete_from(&self, session: &dyn Session, filters: Vec<Expr>) -> DataFusionResult<Plan> {
+    async fn delete_from(
+        &self,
+        session: &dyn Session,
+        filters: Vec<Expr>,
+    ) -> DataFusionResult<Plan> {
         self.to(Action::Modify).await?.delete_from(session, filters).await
     }
 

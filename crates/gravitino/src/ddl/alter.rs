@@ -76,13 +76,17 @@ fn column_update(format: Format, spec: &TableSpec, change: &TableChange) -> Opti
         TableChange::Column(path, change) if path.len() == 1 => ([exact(&path[0])?], change),
         _ => return None,
     };
-    let update = |kind: &str, key: &str, value: Value| Some(json!({ "@type": kind, "fieldName": field, key: value }));
+    let update = |kind: &str, key: &str, value: Value| {
+        Some(json!({ "@type": kind, "fieldName": field, key: value }))
+    };
     match change {
         ColumnChange::Drop { if_exists } => update("deleteColumn", "ifExists", json!(if_exists)),
         ColumnChange::Rename(to) if exact(to).is_none() => {
             Some(json!({ "@type": "renameColumn", "oldFieldName": field, "newFieldName": to }))
         }
-        ColumnChange::SetType(to) => update("updateColumnType", "newType", gravitino_type(format, to)?),
+        ColumnChange::SetType(to) => {
+            update("updateColumnType", "newType", gravitino_type(format, to)?)
+        }
         ColumnChange::SetComment(to) if !to.trim().is_empty() => {
             update("updateColumnComment", "newComment", json!(to))
         }

@@ -98,7 +98,8 @@ fn hive_columns(spec: &TableSpec) -> Option<Vec<&Column>> {
         (is_simple && field.transform == Transform::Identity).then_some(column)
     };
     let keys: Vec<&Column> = spec.partitioning.iter().map(key).collect::<Option<_>>()?;
-    let stored: Vec<&Column> = spec.columns.iter().filter(|column| !keys.contains(column)).collect();
+    let stored: Vec<&Column> =
+        spec.columns.iter().filter(|column| !keys.contains(column)).collect();
     let fits = |column: &Column| column.nullable && !column.name.contains(',');
     (!stored.is_empty() && spec.columns.iter().all(fits)).then(|| [stored, keys].concat())
 }
@@ -132,5 +133,7 @@ fn hive_properties(spec: &TableSpec) -> Option<Strings> {
     ];
     let named = named.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
     let parameters = rows.properties.iter();
-    Some(named.chain(parameters.map(|(k, v)| (format!("serde.parameter.{k}"), v.clone()))).collect())
+    Some(
+        named.chain(parameters.map(|(k, v)| (format!("serde.parameter.{k}"), v.clone()))).collect(),
+    )
 }

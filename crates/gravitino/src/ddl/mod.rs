@@ -80,7 +80,9 @@ pub(crate) fn schema_updates(change: &SchemaChange) -> Vec<Value> {
         SchemaChange::SetProperties(properties) => {
             properties.iter().map(|(key, value)| set_property(key, value)).collect()
         }
-        SchemaChange::RemoveProperties(keys) => keys.iter().map(|key| remove_property(key)).collect(),
+        SchemaChange::RemoveProperties(keys) => {
+            keys.iter().map(|key| remove_property(key)).collect()
+        }
     }
 }
 

@@ -39,7 +39,9 @@ fn convert(format: Format, data_type: &DataType) -> Option<Value> {
             (Format::Other, None) => json!("timestamp(6)"),
             (Format::Other, Some(_)) => json!("timestamp_tz(6)"),
         },
-        DataType::List(_) => json!({ "type": "list", "containsNull": true, "elementType": inner(0)? }),
+        DataType::List(_) => {
+            json!({ "type": "list", "containsNull": true, "elementType": inner(0)? })
+        }
         DataType::Map(..) => json!({
             "type": "map", "keyType": inner(0)?, "valueType": inner(1)?, "valueContainsNull": true
         }),

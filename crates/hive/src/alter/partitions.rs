@@ -62,13 +62,15 @@ pub(super) async fn drop(table: &HiveTable, changes: &[TableChange]) -> Result<(
         let neighbours = Neighbours::of(backend, &definition.record, &definition.location).await?;
         for (name, partition) in table.partitions(purges.keys().cloned()).await? {
             let folder = partition.storage.location.and_then(|at| Location::parse(&at).ok());
-            let folder = folder.filter(|at| table.is_usual_folder(&name, at) && !neighbours.share(at));
+            let folder =
+                folder.filter(|at| table.is_usual_folder(&name, at) && !neighbours.share(at));
             owned.extend(folder.map(|folder| (name, folder)));
         }
     }
     for (name, purge) in purges {
         let folder = owned.remove(&name);
-        let disposal = if folder.is_some() { disposal(&definition.record, purge) } else { Disposal::Keep };
+        let disposal =
+            if folder.is_some() { disposal(&definition.record, purge) } else { Disposal::Keep };
         let (names, folders) = groups.entry(disposal).or_default();
         names.push(name);
         folders.extend(folder);

@@ -15,7 +15,9 @@ pub(super) async fn remove_bare_folder(storage: &Storage, folder: &Location) {
         // By name, to spare a file that another engine adds meanwhile.
         storage.delete(files.into_iter().map(|file| file.location).collect()).await?;
         match folder.local_path() {
-            Some(path) => io::run_blocking(move || Ok(drop(remove_empty_folders(&path)))).await,
+            Some(path) => {
+                io::run_blocking(move || Ok(remove_empty_folders(&path).is_ok())).await.map(drop)
+            }
             None if folder.to_string().starts_with("hdfs:") => storage.delete_folder(folder).await,
             None => Ok(()),
         }
@@ -35,4 +37,3 @@ pub(super) fn remove_empty_folders(folder: &Path) -> std::io::Result<()> {
     }
     std::fs::remove_dir(folder)
 }
-

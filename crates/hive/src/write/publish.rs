@@ -185,7 +185,13 @@ impl<'a> Publication<'a> {
         };
         let dropped: Vec<_> = empty.iter().filter(is_ours).map(|(name, _)| name.clone()).collect();
         if !dropped.is_empty() {
-            let drop = || table.backend.metastore.drop_partitions(&table.definition.name, &dropped, Disposal::Keep);
+            let drop = || {
+                table.backend.metastore.drop_partitions(
+                    &table.definition.name,
+                    &dropped,
+                    Disposal::Keep,
+                )
+            };
             drop.retry(RETRIES).when(may_pass).await?;
         }
         // `MSCK REPAIR TABLE` would take a bare folder for a partition.

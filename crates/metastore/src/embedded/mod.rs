@@ -269,14 +269,20 @@ impl Metastore for EmbeddedMetastore {
         self.store.write(alter).await
     }
 
-    async fn drop_partitions(&self, table: &TableName, names: &[String], files: Disposal) -> Result<()> {
+    async fn drop_partitions(
+        &self,
+        table: &TableName,
+        names: &[String],
+        files: Disposal,
+    ) -> Result<()> {
         let (table, names) = (table.clone(), json(&names)?);
         let delete = "DELETE FROM partitions
                       WHERE db = ? AND tbl = ? AND name IN (SELECT value FROM json_each(?))
                       RETURNING body";
         let remove = move |sql: &Transaction<'_>| {
             let table = stored_table(sql, &table)?;
-            let mut dropped: Vec<Partition> = sql.bodies(delete, [&table.database, &table.name, &names])?;
+            let mut dropped: Vec<Partition> =
+                sql.bodies(delete, [&table.database, &table.name, &names])?;
             dropped.retain(|_| files != Disposal::Keep && table.owns_files());
             Ok(dropped)
         };

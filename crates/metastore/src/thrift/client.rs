@@ -146,7 +146,8 @@ impl Client {
         // A refusal says more than silence from another server does.
         let refusal = failures.iter().map(Error::kind).find(|kind| *kind != ErrorKind::Unreachable);
         let mut reasons: Vec<_> = failures.iter().map(Error::to_string).collect();
-        let is_mute = |reason: &String| reason.contains("no answer") || reason.contains("it closed");
+        let is_mute =
+            |reason: &String| reason.contains("no answer") || reason.contains("it closed");
         reasons.extend(reasons.iter().any(is_mute).then(TransportSettings::hint));
         let message = format!("cannot reach the metastore at {}", reasons.join("; "));
         Err(Error::new(refusal.unwrap_or(ErrorKind::Unreachable), message))

@@ -257,14 +257,19 @@ impl Metastore for ThriftMetastore {
         self.explain(result.await, table).await
     }
 
-    async fn drop_partitions(&self, table: &TableName, names: &[String], files: Disposal) -> Result<()> {
+    async fn drop_partitions(
+        &self,
+        table: &TableName,
+        names: &[String],
+        files: Disposal,
+    ) -> Result<()> {
         for batch in names.chunks(BATCH_SIZE) {
             let request = hms::DropPartitionsRequest {
                 db_name: wire(&table.schema),
                 tbl_name: wire(&table.table),
                 parts: hms::RequestPartsSpec::Names(each(batch.to_vec())),
                 delete_data: Some(files != Disposal::Keep),
-environment_context: (files == Disposal::Purge).then(purge_context),
+                environment_context: (files == Disposal::Purge).then(purge_context),
                 if_exists: Some(true),
                 need_result: Some(false),
                 ..Default::default()

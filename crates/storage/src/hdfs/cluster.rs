@@ -33,7 +33,12 @@ pub(super) struct Cluster {
 
 impl Cluster {
     pub(super) fn new(settings: HdfsSettings, scheme: &str, authority: &str) -> Self {
-        Self { settings, scheme: scheme.into(), authority: authority.into(), client: Mutex::default() }
+        Self {
+            settings,
+            scheme: scheme.into(),
+            authority: authority.into(),
+            client: Mutex::default(),
+        }
     }
 
     /// Runs `work`, and again while a failover keeps it from starting.
@@ -89,7 +94,9 @@ impl Cluster {
                 hint = "; if it is a name service, set `hadoop-conf-dir` or HADOOP_CONF_DIR";
                 authority = format!("{authority}:{HDFS_PORT}");
             }
-            probe(&authority).await.map_err(|error| Error::unreachable(format!("{error}{hint}")))?;
+            probe(&authority)
+                .await
+                .map_err(|error| Error::unreachable(format!("{error}{hint}")))?;
         }
         let builder = ClientBuilder::new()
             .with_url(format!("{}://{authority}", self.scheme))
@@ -107,7 +114,8 @@ impl Cluster {
 async fn live_first(nodes: Vec<(&str, &str)>) -> Result<String> {
     let probes = join_all(nodes.iter().map(|(_, address)| probe(address))).await;
     if probes.iter().all(Result::is_err) {
-        let errors: Vec<_> = probes.iter().filter_map(|p| Some(p.as_ref().err()?.to_string())).collect();
+        let errors: Vec<_> =
+            probes.iter().filter_map(|p| Some(p.as_ref().err()?.to_string())).collect();
         return Err(Error::unreachable(errors.join("; ")));
     }
     let mut ranked: Vec<_> = nodes.iter().zip(&probes).collect();

@@ -13,7 +13,11 @@ use crate::hadoop_user;
 const TRASH_PERMISSION: u32 = 0o700;
 
 impl Cluster {
-    pub(super) async fn create_folder(self: &Arc<Self>, path: String, permission: u32) -> Result<()> {
+    pub(super) async fn create_folder(
+        self: &Arc<Self>,
+        path: String,
+        permission: u32,
+    ) -> Result<()> {
         self.call("mkdirs", move |client| {
             let path = path.clone();
             async move { client.mkdirs(&path, permission, true).await.map_err(raw) }
@@ -22,7 +26,12 @@ impl Cluster {
     }
 
     /// The folder of `to` must exist.
-    pub(super) async fn rename(self: &Arc<Self>, from: String, to: String, overwrite: bool) -> Result<()> {
+    pub(super) async fn rename(
+        self: &Arc<Self>,
+        from: String,
+        to: String,
+        overwrite: bool,
+    ) -> Result<()> {
         self.call("rename", move |client| {
             let (from, to) = (from.clone(), to.clone());
             async move { client.rename(&from, &to, overwrite).await.map_err(raw) }

@@ -23,8 +23,8 @@ use object_store::path::Path;
 use object_store::{
     CopyMode, CopyOptions, GetOptions, GetResult, GetResultPayload, ListResult, MultipartUpload,
     OBJECT_STORE_COALESCE_DEFAULT, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode,
-    PutMultipartOptions, PutOptions, PutPayload, PutResult, RenameOptions, RenameTargetMode, Result,
-    coalesce_ranges,
+    PutMultipartOptions, PutOptions, PutPayload, PutResult, RenameOptions, RenameTargetMode,
+    Result, coalesce_ranges,
 };
 
 use self::cluster::{Cluster, raw, within_deadline};
@@ -66,7 +66,9 @@ fn store_error(error: Error) -> object_store::Error {
     let path = String::new();
     match error.kind() {
         ErrorKind::NotFound => object_store::Error::NotFound { path, source: error.into() },
-        ErrorKind::AlreadyExists => object_store::Error::AlreadyExists { path, source: error.into() },
+        ErrorKind::AlreadyExists => {
+            object_store::Error::AlreadyExists { path, source: error.into() }
+        }
         _ => object_store::Error::Generic { store: "HDFS", source: error.into() },
     }
 }
@@ -155,7 +157,9 @@ impl ObjectStore for Hdfs {
         let cluster = Arc::clone(&self.0);
         let deletes = files.map_ok(move |file| {
             let cluster = Arc::clone(&cluster);
-            async move { cluster.delete(absolute(&file), false).await.map(|()| file).map_err(store_error) }
+            async move {
+                cluster.delete(absolute(&file), false).await.map(|()| file).map_err(store_error)
+            }
         });
         deletes.try_buffered(CONCURRENT_DELETES).boxed()
     }

@@ -70,7 +70,9 @@ impl HdfsSettings {
 fn size(text: &str) -> Option<u64> {
     let text = text.to_ascii_lowercase();
     match ['k', 'm', 'g', 't'].iter().zip(1..).find(|(unit, _)| text.ends_with(**unit)) {
-        Some((unit, power)) => text.strip_suffix(*unit)?.parse::<u64>().ok()?.checked_mul(1 << (10 * power)),
+        Some((unit, power)) => {
+            text.strip_suffix(*unit)?.parse::<u64>().ok()?.checked_mul(1 << (10 * power))
+        }
         None => text.parse().ok(),
     }
 }

@@ -33,8 +33,7 @@ pub(super) struct Upload {
 impl Upload {
     pub(super) fn start(cluster: &Arc<Cluster>, file: &Path, overwrite: bool) -> Result<Self> {
         let (steps, queue) = mpsc::unbounded_channel();
-        let task =
-            io::spawn_to_end(upload(Arc::clone(cluster), file.clone(), overwrite, queue))?;
+        let task = io::spawn_to_end(upload(Arc::clone(cluster), file.clone(), overwrite, queue))?;
         let outcome = task.map(|joined| joined.map_err(Error::failed).flatten().map_err(Arc::new));
         Ok(Self { steps: Some(steps), writer: outcome.boxed().shared() })
     }
@@ -85,7 +84,9 @@ async fn fill(mut writer: FileWriter, mut queue: mpsc::UnboundedReceiver<Step>) 
                 }
                 written.send(()).ok();
             }
-            Step::Publish => return within_deadline(writer.close().map(|done| done.map_err(raw))).await,
+            Step::Publish => {
+                return within_deadline(writer.close().map(|done| done.map_err(raw))).await;
+            }
         }
     }
 }

@@ -81,9 +81,8 @@ api! {
 impl Api {
     fn get() -> Result<&'static Self> {
         static API: LazyLock<Result<Api, libloading::Error>> = LazyLock::new(load);
-        API.as_ref().map_err(|error| {
-            Error::unsupported(format!("Kerberos needs MIT's {LIBRARY}: {error}"))
-        })
+        API.as_ref()
+            .map_err(|error| Error::unsupported(format!("Kerberos needs MIT's {LIBRARY}: {error}")))
     }
 
     /// Runs `call` with places for the minor status and the output, which it copies and frees.
@@ -185,7 +184,11 @@ impl Context {
         let token = api.output(|minor, token| unsafe {
             (api.gss_wrap)(minor, self.context, encrypt.into(), 0, &message, &mut encrypted, token)
         })?;
-        if encrypt && encrypted == 0 { Err(Error::denied("Kerberos cannot encrypt")) } else { Ok(token) }
+        if encrypt && encrypted == 0 {
+            Err(Error::denied("Kerberos cannot encrypt"))
+        } else {
+            Ok(token)
+        }
     }
 
     /// The message, and whether it was encrypted.

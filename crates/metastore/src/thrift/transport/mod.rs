@@ -92,7 +92,8 @@ async fn exchange_frames(stream: &mut Stream, message: &[u8]) -> Result<Vec<u8>>
 }
 
 fn frame(payload: &[u8]) -> Result<Vec<u8>> {
-    let length = i32::try_from(payload.len()).map_err(|_| Error::invalid("the call is too large"))?;
+    let length =
+        i32::try_from(payload.len()).map_err(|_| Error::invalid("the call is too large"))?;
     Ok([&length.to_be_bytes(), payload].concat())
 }
 
@@ -105,7 +106,9 @@ async fn send(stream: &mut Stream, bytes: &[u8]) -> Result<()> {
 async fn read_frame(stream: &mut Stream, limit: u32) -> Result<Vec<u8>> {
     let length = stream.read_u32().await.map_err(Error::unreachable)?;
     if length > limit {
-        return Err(Error::unreachable(format!("its reply of {length} bytes is over the limit of {limit}")));
+        return Err(Error::unreachable(format!(
+            "its reply of {length} bytes is over the limit of {limit}"
+        )));
     }
     let mut payload = Vec::new();
     stream.take(length.into()).read_to_end(&mut payload).await.map_err(Error::unreachable)?;

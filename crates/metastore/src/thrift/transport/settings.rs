@@ -39,7 +39,8 @@ impl TransportSettings {
         let is_on = |key| properties.parse(key).map(|value| value == Some(true));
         for (key, only) in FIXED {
             let means_sasl = |value: &str| value.eq_ignore_ascii_case("KERBEROS");
-            let other = properties.get(key).filter(|v| !v.eq_ignore_ascii_case(only) && !means_sasl(v));
+            let other =
+                properties.get(key).filter(|v| !v.eq_ignore_ascii_case(only) && !means_sasl(v));
             if let Some(value) = other {
                 return Err(Error::unsupported(format!("`{key}` = `{value}` is not supported")));
             }
@@ -81,7 +82,9 @@ pub(crate) struct User {
 impl User {
     pub(crate) fn new(given: Option<&str>, transport: &TransportSettings) -> Result<Self> {
         if given.is_some() && transport.authenticates() {
-            return Err(Error::invalid("with Kerberos the ticket names the user; unset `metastore.user`"));
+            return Err(Error::invalid(
+                "with Kerberos the ticket names the user; unset `metastore.user`",
+            ));
         }
         Ok(Self {
             name: given.map_or_else(lakeway_storage::hadoop_user, str::to_owned),

@@ -26,20 +26,24 @@ pub(super) struct Tls {
 
 impl Tls {
     pub(super) fn read(properties: &Properties) -> Self {
-        Self { trust_store: properties.get(TRUST_STORE).map(str::to_owned), config: OnceCell::new() }
+        Self {
+            trust_store: properties.get(TRUST_STORE).map(str::to_owned),
+            config: OnceCell::new(),
+        }
     }
 
     pub(super) async fn connect(&self, host: &str, tcp: TcpStream) -> Result<TlsStream<TcpStream>> {
         let store = self.trust_store.clone();
         let config = self.config.get_or_try_init(|| io::run_blocking(|| configure(store))).await?;
         let name = ServerName::try_from(host.to_owned()).map_err(Error::invalid)?;
-        TlsConnector::from(Arc::clone(config)).connect(name, tcp).await.map_err(|error| {
-            match error.get_ref().and_then(|cause| cause.downcast_ref()) {
-                Some(rustls::Error::InvalidCertificate(_)) => {
-                    Error::denied(format!("{error}; check the host's name and `{TRUST_STORE}`"))
-                }
-                _ => Error::unreachable(format!("it does not speak TLS: {error}")),
+        TlsConnector::from(Arc::clone(config)).connect(name, tcp).await.map_err(|error| match error
+            .get_ref()
+            .and_then(|cause| cause.downcast_ref())
+        {
+            Some(rustls::Error::InvalidCertificate(_)) => {
+                Error::denied(format!("{error}; check the host's name and `{TRUST_STORE}`"))
             }
+            _ => Error::unreachable(format!("it does not speak TLS: {error}")),
         })
     }
 }
@@ -52,7 +56,8 @@ fn configure(trust_store: Option<String>) -> Result<Arc<ClientConfig>> {
     });
     // Named, since rustls panics on choosing when the application links a second provider.
     #[allow(deprecated, reason = "newer versions of rustls prefer one that needs a C toolchain")]
-    let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let builder =
+        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().map_err(Error::failed)?;
     Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
 }
