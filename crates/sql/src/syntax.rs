@@ -8,9 +8,9 @@ use datafusion::sql::sqlparser::ast::{
     Expr, Ident, Query, TableFactor, Value, With, helpers::attached_token::AttachedToken,
 };
 use datafusion::sql::sqlparser::parser::Parser;
-use datafusion::sql::sqlparser::tokenizer::{Token, Word};
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, Word};
 use lakeway_core::types::parse_type;
-use lakeway_core::{Error, PartitionValues};
+use lakeway_core::{Error, Lifecycle, PartitionValues};
 
 use crate::checks::unsupported;
 use crate::names::{Name, normalize};
@@ -64,6 +64,15 @@ impl<'a> Syntax<'a> {
 
     pub(crate) fn at_end(&self) -> bool {
         self.parser.peek_token_ref().token == Token::EOF
+    }
+
+    /// The text of `sql` from the next token on.
+    pub(crate) fn rest_of<'s>(&self, sql: &'s str) -> &'s str {
+        let Location { line, column } = self.parser.peek_token_ref().span.start;
+        let lines = sql.split_inclusive('\n').take(line.saturating_sub(1) as usize);
+        let mut rest = sql[lines.map(str::len).sum()..].chars();
+        (1..column).for_each(|_| _ = rest.next());
+        rest.as_str()
     }
 
     /// A name as it is written.
@@ -148,6 +157,12 @@ impl<'a> Syntax<'a> {
     pub(crate) fn comment(&mut self) -> Result<Option<String>> {
         self.expect("IS")?;
         (!self.eat("NULL")).then(|| self.string()).transpose()
+    }
+
+    /// The days after `LIFECYCLE`, as the property that holds them.
+    pub(crate) fn lifecycle(&mut self) -> Result<(String, String)> {
+        let days = Lifecycle::parse(&self.number()?.to_string())?;
+        Ok((Lifecycle::PROPERTY.to_owned(), days.to_string()))
     }
 
     /// The path after `LOCATION`.

@@ -29,7 +29,7 @@ use lakeway_core::{AsOf, Catalog, Error, ErrorKind, ResultExt, Table, TableName}
 
 pub(crate) use self::views::Within;
 use crate::checks::check_clauses;
-use crate::names::{Name, Relation, Scope};
+use crate::names::{LakeTable, Name, Relation, Scope};
 use crate::session::Session;
 use crate::store::Store;
 use crate::time_zone;
@@ -65,6 +65,8 @@ pub(crate) struct Planner<'a> {
     bound: HashMap<String, Provider>,
     /// The views being planned, outermost first.
     open_views: Vec<String>,
+    /// The stored view that the statement defines, in lower case.
+    storing: Option<String>,
 }
 
 impl<'a> Planner<'a> {
@@ -76,6 +78,7 @@ impl<'a> Planner<'a> {
             loaded: HashMap::new(),
             bound: HashMap::new(),
             open_views: Vec::new(),
+            storing: None,
         }
     }
 
@@ -93,6 +96,16 @@ impl<'a> Planner<'a> {
     pub(crate) async fn query(&mut self, query: Box<Query>) -> Result<LogicalPlan> {
         let within = Within::session(self.ctx);
         self.query_within(query, &within).await
+    }
+
+    /// Plans the query of `view`, which other sessions will read too.
+    pub(crate) async fn query_to_store(
+        &mut self,
+        view: &LakeTable,
+        query: Box<Query>,
+    ) -> Result<LogicalPlan> {
+        self.storing = Some(view.to_string().to_lowercase());
+        self.query(query).await
     }
 
     /// The table or view that the statement itself calls `name`, to read.
@@ -212,6 +225,9 @@ impl<'a> Planner<'a> {
         match name.parts.as_slice() {
             [only] if self.bound.contains_key(only) => Ok(self.bound.get(only).cloned()),
             [only] if within.temporary_views.contains(&only.to_lowercase()) => {
+                if self.storing.is_some() {
+                    Err(Error::invalid(format!("it cannot read the temporary view `{only}`")))?;
+                }
                 let dropped = || Error::not_found(format!("temporary view `{only}` was dropped"));
                 let view = self.session.view(&name.parts).ok_or_else(dropped)?;
                 Ok(Some(Arc::new(ViewTable::new(self.temporary_view(only, &view).await?, None))))
@@ -251,6 +267,10 @@ impl<'a> Planner<'a> {
             let absent = || Error::not_found(format!("table `{relation}` does not exist"));
             return Ok(Loaded { provider: found.ok_or_else(absent)?, relation, lake: None });
         };
+        let is_itself = |view| format!("{}.{name}", lake.name()).to_lowercase() == view;
+        if self.storing.as_deref().is_some_and(is_itself) {
+            return Err(Error::invalid("it would refer to itself"));
+        }
         let mut table = match self.loaded.entry((catalog.name.clone(), name.clone())) {
             Entry::Occupied(entry) => Arc::clone(entry.get()),
             Entry::Vacant(entry) => Arc::clone(entry.insert(lake.load_table(name).await?)),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::sqlparser::ast::Query;
-use lakeway_core::{Catalog, Column, Error, ErrorKind, RowFormat, Rows, TableSpec};
+use lakeway_core::{Catalog, Column, Error, ErrorKind, Lifecycle, RowFormat, Rows, TableSpec};
 
 use super::describe::Described;
 use crate::names::{LakeTable, Name, Scope};
@@ -14,8 +14,8 @@ use crate::planner::Planner;
 use crate::syntax::{Syntax, once};
 use crate::table_grammar::{column, partition, row_format};
 
-const UNSUPPORTED_CLAUSES: [&str; 5] =
-    ["CLUSTER BY", "CLUSTERED BY", "LIFECYCLE", "SKEWED BY", "STORED BY"];
+const UNSUPPORTED_CLAUSES: [&str; 4] =
+    ["CLUSTER BY", "CLUSTERED BY", "SKEWED BY", "STORED BY"];
 
 /// What to do about a table or a view of the same name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -160,7 +160,7 @@ fn complete(spec: &mut TableSpec, rows: Option<&Rows>) -> Result<(), Error> {
 /// Reads the clauses, in any order, up to the query or the end.
 fn clauses(syntax: &mut Syntax, spec: &mut TableSpec) -> Result<()> {
     let (mut partitioning, mut properties, mut options) = (None, None, None);
-    let (mut format, mut classes) = (None, None);
+    let (mut format, mut classes, mut lifecycle) = (None, None, None);
     while !syntax.at_end() && !["AS", "SELECT", "WITH", "("].iter().any(|word| syntax.at(word)) {
         syntax.refuse(&UNSUPPORTED_CLAUSES, "CREATE TABLE")?;
         if syntax.eat("USING") {
@@ -179,6 +179,8 @@ fn clauses(syntax: &mut Syntax, spec: &mut TableSpec) -> Result<()> {
             once(&mut spec.comment, "COMMENT", syntax.string()?)?;
         } else if syntax.eat("LOCATION") {
             once(&mut spec.location, "LOCATION", syntax.location()?)?;
+        } else if syntax.eat("LIFECYCLE") {
+            once(&mut lifecycle, "LIFECYCLE", syntax.lifecycle()?)?;
         } else if syntax.eat("TBLPROPERTIES") {
             once(&mut properties, "TBLPROPERTIES", syntax.properties()?)?;
         } else if syntax.eat("PARTITIONED BY") {
@@ -186,7 +188,7 @@ fn clauses(syntax: &mut Syntax, spec: &mut TableSpec) -> Result<()> {
         } else {
             return syntax.expected(
                 "USING, OPTIONS, ROW FORMAT, STORED AS, COMMENT, PARTITIONED BY, LOCATION, \
-                 TBLPROPERTIES or AS",
+                 TBLPROPERTIES, LIFECYCLE or AS",
             );
         }
     }
@@ -217,6 +219,10 @@ fn clauses(syntax: &mut Syntax, spec: &mut TableSpec) -> Result<()> {
         }
     }
     spec.properties = properties.unwrap_or_default();
+    if lifecycle.and_then(|(key, days)| spec.properties.insert(key, days)).is_some() {
+        Err(Error::invalid("give LIFECYCLE or its property, not both"))?;
+    }
+    Lifecycle::of(&spec.properties)?;
     for (field, new_column) in partitioning.unwrap_or_default() {
         spec.partitioning.push(field);
         spec.columns.extend(new_column);

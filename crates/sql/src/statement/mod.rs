@@ -15,6 +15,7 @@ mod native;
 mod set;
 mod show;
 mod show_create;
+mod store_view;
 mod use_schema;
 mod write;
 
@@ -44,6 +45,7 @@ pub(crate) enum Statement {
     Maintain(maintain::Maintain),
     Set(set::Set),
     Show(show::Show),
+    StoreView(Box<store_view::StoreView>),
     Use(use_schema::Use),
     Write(Box<write::Write>),
     Native(Box<native::Native>),
@@ -57,7 +59,7 @@ impl Statement {
         let grammar = Grammar::of(ctx)?;
         let tokens = grammar.tokenize(sql)?;
         let mut syntax = grammar.syntax(tokens.clone());
-        match Self::parse_own(ctx, &mut syntax)? {
+        match Self::parse_own(ctx, &mut syntax, sql)? {
             Some(statement) if syntax.at_end() => Ok(statement),
             Some(_) => syntax.expected("the end of the statement"),
             None => Ok(Self::Native(Box::new(native::Native(grammar.native(tokens)?)))),
@@ -66,15 +68,17 @@ impl Statement {
 
     /// `None` leaves the statement to DataFusion. The catalog of the object named decides which
     /// grammar the rest of a `CREATE` or `DROP` follows, so that name is resolved on the way.
-    fn parse_own(ctx: &SessionContext, syntax: &mut Syntax) -> Result<Option<Self>> {
+    fn parse_own(ctx: &SessionContext, syntax: &mut Syntax, sql: &str) -> Result<Option<Self>> {
         Ok(if syntax.eat("CREATE") {
             let replace = syntax.eat("OR REPLACE");
+            let mode = if replace { Mode::CreateOrReplace } else { Mode::Create };
             if syntax.eat_any(&["TEMPORARY VIEW", "TEMP VIEW"]) {
                 Some(Self::CreateView(create_view::CreateView::parse(syntax, replace)?))
             } else if !replace && syntax.eat_any(&SCHEMA_WORDS) {
                 create_schema::CreateSchema::parse(ctx, syntax)?.map(Self::CreateSchema)
+            } else if syntax.eat("VIEW") {
+                store_view::StoreView::parse(ctx, syntax, sql, mode)?.map(Box::new).map(Self::StoreView)
             } else {
-                let mode = if replace { Mode::CreateOrReplace } else { Mode::Create };
                 create_table::CreateTable::parse(ctx, syntax, mode)?
                     .map(Box::new)
                     .map(Self::CreateTable)
@@ -88,7 +92,7 @@ impl Statement {
         } else if SCHEMA_WORDS.iter().any(|word| syntax.eat(&format!("COMMENT ON {word}"))) {
             alter_schema::AlterSchema::parse_comment(ctx, syntax)?.map(Self::AlterSchema)
         } else if ["ALTER", "COMMENT ON", "MSCK", "REPAIR"].iter().any(|start| syntax.at(start)) {
-            alter_table::AlterTable::parse(ctx, syntax)?.map(Self::AlterTable)
+            alter_table::AlterTable::parse(ctx, syntax, sql)?
         } else if syntax.at("TRUNCATE") || syntax.at("ANALYZE") {
             maintain::Maintain::parse(ctx, syntax)?.map(Self::Maintain)
         } else if syntax.eat("CALL") {
@@ -119,6 +123,7 @@ impl Statement {
             Self::Maintain(statement) => statement.run(ctx).await,
             Self::Set(statement) => statement.run(ctx).await,
             Self::Show(statement) => statement.run(ctx).await,
+            Self::StoreView(statement) => statement.run(ctx).await,
             Self::Use(statement) => statement.run(ctx).await,
             Self::Write(statement) => statement.run(ctx).await,
             Self::Native(statement) => statement.run(ctx).await,

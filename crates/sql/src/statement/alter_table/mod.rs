@@ -7,15 +7,16 @@ mod tests;
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
-use lakeway_core::{Catalog, ColumnChange, Error, TableChange, TableName};
+use lakeway_core::{Catalog, ColumnChange, Error, Lifecycle, TableChange, TableName};
 
-use super::lake_table;
+use super::store_view::StoreView;
+use super::{Statement, lake_table};
 use crate::names::{CatalogRef, LakeTable, Scope};
 use crate::output;
 use crate::syntax::Syntax;
 use crate::table_grammar::{sort_field, term};
 
-const UNSUPPORTED_CLAUSES: [&str; 13] = [
+const UNSUPPORTED_CLAUSES: [&str; 12] = [
     "ADD CONSTRAINT",
     "CLUSTER BY",
     "CLUSTERED BY",
@@ -25,7 +26,6 @@ const UNSUPPORTED_CLAUSES: [&str; 13] = [
     "REPLACE COLUMNS",
     "SET FILEFORMAT",
     "SET IDENTIFIER FIELDS",
-    "SET LIFECYCLE",
     "SET LOCATION",
     "SET SERDE",
     "SET SERDEPROPERTIES",
@@ -38,7 +38,7 @@ pub(crate) struct AlterTable {
 }
 
 impl AlterTable {
-    pub(super) fn parse(ctx: &SessionContext, syntax: &mut Syntax) -> Result<Option<Self>> {
+    pub(super) fn parse(ctx: &SessionContext, syntax: &mut Syntax, sql: &str) -> Result<Option<Statement>> {
         if syntax.eat("COMMENT ON COLUMN") {
             let mut name = syntax.name()?;
             let column = name.split_off(name.len() - 1);
@@ -48,7 +48,7 @@ impl AlterTable {
             let Some(table) = super::named_lake_table(ctx, &name)? else { return Ok(None) };
             let change = ColumnChange::SetComment(syntax.comment()?.unwrap_or_default());
             let changes = vec![TableChange::Column(column, change)];
-            return Ok(Some(Self { table, is_view: false, changes }));
+            return Ok(Some(Statement::AlterTable(Self { table, is_view: false, changes })));
         }
         let starts =
             ["ALTER TABLE", "ALTER VIEW", "COMMENT ON TABLE", "MSCK REPAIR TABLE", "REPAIR TABLE"];
@@ -59,6 +59,10 @@ impl AlterTable {
         let changes = match start {
             "ALTER TABLE" | "ALTER VIEW" if syntax.eat("RENAME TO") => {
                 vec![TableChange::Rename(new_name(ctx, &table, syntax.name()?)?)]
+            }
+            "ALTER VIEW" if syntax.eat("AS") => {
+                let view = StoreView::redefine(table, syntax, sql)?;
+                return Ok(Some(Statement::StoreView(Box::new(view))));
             }
             "ALTER TABLE" => changes(syntax)?,
             "ALTER VIEW" => match properties(syntax)? {
@@ -73,7 +77,7 @@ impl AlterTable {
             }],
             _ => vec![repair(syntax)],
         };
-        Ok(Some(Self { table, is_view: start == "ALTER VIEW", changes }))
+        Ok(Some(Statement::AlterTable(Self { table, is_view: start == "ALTER VIEW", changes })))
     }
 
     pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
@@ -112,6 +116,9 @@ fn repair(syntax: &mut Syntax) -> TableChange {
 /// What follows `ALTER TABLE name`, but for `RENAME TO`.
 fn changes(syntax: &mut Syntax) -> Result<Vec<TableChange>> {
     syntax.refuse(&UNSUPPORTED_CLAUSES, "ALTER TABLE")?;
+    if syntax.eat("SET LIFECYCLE") {
+        return Ok(vec![TableChange::SetProperties([syntax.lifecycle()?].into())]);
+    }
     if let Some(change) = properties(syntax)? {
         return Ok(vec![change]);
     }
@@ -127,7 +134,9 @@ fn changes(syntax: &mut Syntax) -> Result<Vec<TableChange>> {
 
 fn properties(syntax: &mut Syntax) -> Result<Option<TableChange>> {
     Ok(if syntax.eat("SET TBLPROPERTIES") {
-        Some(TableChange::SetProperties(syntax.properties()?))
+        let properties = syntax.properties()?;
+        Lifecycle::of(&properties)?;
+        Some(TableChange::SetProperties(properties))
     } else if syntax.eat_any(&["UNSET TBLPROPERTIES IF EXISTS", "UNSET TBLPROPERTIES"]) {
         Some(TableChange::RemoveProperties(syntax.list(Syntax::property_key)?))
     } else {
