@@ -14,8 +14,7 @@ use crate::planner::Planner;
 use crate::syntax::{Syntax, once};
 use crate::table_grammar::{column, partition, row_format};
 
-const UNSUPPORTED_CLAUSES: [&str; 4] =
-    ["CLUSTER BY", "CLUSTERED BY", "SKEWED BY", "STORED BY"];
+const UNSUPPORTED_CLAUSES: [&str; 4] = ["CLUSTER BY", "CLUSTERED BY", "SKEWED BY", "STORED BY"];
 
 /// What to do about a table or a view of the same name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

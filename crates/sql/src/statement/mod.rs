@@ -77,7 +77,9 @@ impl Statement {
             } else if !replace && syntax.eat_any(&SCHEMA_WORDS) {
                 create_schema::CreateSchema::parse(ctx, syntax)?.map(Self::CreateSchema)
             } else if syntax.eat("VIEW") {
-                store_view::StoreView::parse(ctx, syntax, sql, mode)?.map(Box::new).map(Self::StoreView)
+                store_view::StoreView::parse(ctx, syntax, sql, mode)?
+                    .map(Box::new)
+                    .map(Self::StoreView)
             } else {
                 create_table::CreateTable::parse(ctx, syntax, mode)?
                     .map(Box::new)

@@ -65,11 +65,14 @@ impl StoreView {
             super::expect_kind(&view, true, "ALTER").await?;
             let old = view.catalog.describe_table(&view.name).await?;
             (spec.comment, spec.properties) = (old.comment, old.properties);
+        } else if mode == Mode::CreateOrReplace {
+            super::expect_kind(&view, true, "REPLACE").await.if_found()?;
         }
         let context = || format!("view `{view}`");
         let plan = Planner::new(ctx).query_to_store(&view, query).await.context(context)?;
         let fields = plan.schema().fields().iter();
-        spec.columns = fields.map(|f| Column::holding(f)).collect::<Result<_, _>>().context(context)?;
+        spec.columns =
+            fields.map(|f| Column::holding(f)).collect::<Result<_, _>>().context(context)?;
         let query_columns = spec.columns.iter().map(|column| column.name.clone()).collect();
         name_columns(&mut spec, columns).context(context)?;
 
@@ -77,7 +80,8 @@ impl StoreView {
         // Other sessions may know the view's own catalog by another name.
         let default_catalog = Some(catalog).filter(|name| name != view.catalog.name());
         let default_schema = Some(schema);
-        let stored = View { sql: text, default_catalog, default_schema, query_columns, ..meaning(ctx) };
+        let stored =
+            View { sql: text, default_catalog, default_schema, query_columns, ..meaning(ctx) };
         spec.view = Some(stored);
         mode.create(&view, spec, None).await?;
         output::nothing(ctx)
@@ -92,7 +96,9 @@ fn meaning(_ctx: &SessionContext) -> View {
 fn name_columns(spec: &mut TableSpec, names: Vec<(String, Option<String>)>) -> Result<(), Error> {
     let (named, given) = (names.len(), spec.columns.len());
     if named != 0 && named != given {
-        return Err(Error::invalid(format!("it names {named} columns, but its query gives {given}")));
+        return Err(Error::invalid(format!(
+            "it names {named} columns, but its query gives {given}"
+        )));
     }
     for (column, (name, comment)) in spec.columns.iter_mut().zip(names) {
         (column.name, column.comment) = (name, comment);

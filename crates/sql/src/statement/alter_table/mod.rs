@@ -38,7 +38,11 @@ pub(crate) struct AlterTable {
 }
 
 impl AlterTable {
-    pub(super) fn parse(ctx: &SessionContext, syntax: &mut Syntax, sql: &str) -> Result<Option<Statement>> {
+    pub(super) fn parse(
+        ctx: &SessionContext,
+        syntax: &mut Syntax,
+        sql: &str,
+    ) -> Result<Option<Statement>> {
         if syntax.eat("COMMENT ON COLUMN") {
             let mut name = syntax.name()?;
             let column = name.split_off(name.len() - 1);
