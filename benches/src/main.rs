@@ -1,7 +1,7 @@
-//! Lakeway's benchmarks. Start them with `benches/run`; `docs/performance.md` gives the method.
+//! The Rust programs behind `benches/run`; `docs/performance.md` gives the method.
 
-mod lookup;
-mod rows;
+mod delay;
+mod serve;
 mod tpch;
 
 use clap::Parser;
@@ -10,17 +10,20 @@ use clap::Parser;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
-enum Benchmark {
-    /// TPC-H on Iceberg and on Hive, against DataFusion on the same files
-    Tpch(tpch::Options),
-    /// Lakeway's side of the point lookup, which `lookup.py` drives
-    Lookup(lookup::Options),
+enum Program {
+    /// Runs the requests on standard input in one session, and times each
+    Serve,
+    /// Prints TPC-H's queries as JSON, each with its published answer for scale 1
+    Queries { scale: f64 },
+    /// Passes HTTP requests on after a delay, and counts them
+    Delay(delay::Options),
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    match Benchmark::parse() {
-        Benchmark::Tpch(options) => tpch::run(&options).await,
-        Benchmark::Lookup(options) => lookup::run(&options).await,
+    match Program::parse() {
+        Program::Serve => serve::run().await,
+        Program::Queries { scale } => tpch::print_queries(scale),
+        Program::Delay(options) => delay::run(options).await,
     }
 }

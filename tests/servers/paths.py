@@ -9,5 +9,5 @@ REPOSITORY = SOURCE.parent.parent
 # env.sh gives the default.
 CACHE = Path(os.environ["LAKEWAY_CACHE"]).resolve()
 INSTALLS = CACHE / "installs"
-RUN = CACHE / "run"
+RUN = Path(os.environ.get("LAKEWAY_RUN", CACHE / "run")).resolve()
 SERVERS_ENV = CACHE / "servers.env"

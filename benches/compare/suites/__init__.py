@@ -1,0 +1,1 @@
+"""The benchmarks. Each takes a `Lab` and gives tables of times."""

@@ -1,0 +1,1 @@
+"""One program for each peer that is driven from Python."""
