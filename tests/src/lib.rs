@@ -3,6 +3,7 @@
 
 pub mod gravitino;
 mod lake;
+pub mod proxy;
 mod rows;
 pub mod spark;
 

@@ -2,12 +2,15 @@
 
 use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
-use sqlx::{Connection, MySql, Postgres};
+use sqlx::{Connection, Executor, MySql, Postgres};
 
 use crate::settings::{Settings, Tls};
 
 /// [`MySql`] or [`Postgres`]. A session of either has the time zone UTC, and speaks UTF-8.
 pub trait Driver: sqlx::Database {
+    #[doc(hidden)]
+    fn prepare(connection: &mut Self::Connection) -> impl Future<Output = sqlx::Result<()>> + Send;
+
     #[doc(hidden)]
     fn options(
         settings: &Settings,
@@ -25,6 +28,11 @@ fn with<T>(options: T, value: Option<&str>, set: impl FnOnce(T, &str) -> T) -> T
 }
 
 impl Driver for MySql {
+    /// A server can be set to hold every change until a `COMMIT`.
+    async fn prepare(connection: &mut Self::Connection) -> sqlx::Result<()> {
+        connection.execute("SET autocommit = 1").await.map(drop)
+    }
+
     fn options(settings: &Settings, user: &str, password: &str) -> MySqlConnectOptions {
         let given = |key| settings.options.get(key);
         let mut options = MySqlConnectOptions::new()
@@ -47,6 +55,10 @@ impl Driver for MySql {
 }
 
 impl Driver for Postgres {
+    async fn prepare(_: &mut Self::Connection) -> sqlx::Result<()> {
+        Ok(())
+    }
+
     fn options(settings: &Settings, user: &str, password: &str) -> PgConnectOptions {
         let given = |key| settings.options.get(key);
         // Each of these is set even when it is empty, or the driver would take it from `PG*`.
@@ -64,7 +76,8 @@ impl Driver for Postgres {
                 Tls::VerifyAuthority => PgSslMode::VerifyCa,
                 Tls::VerifyHost => PgSslMode::VerifyFull,
             });
-        options = with(options, given("currentSchema"), |o, path| o.options([("search_path", path)]));
+        options =
+            with(options, given("currentSchema"), |o, path| o.options([("search_path", path)]));
         options = with(options, given("sslrootcert"), |o, file| o.ssl_root_cert(file));
         options = with(options, given("sslcert"), |o, file| o.ssl_client_cert(file));
         with(options, given("sslkey"), |o, file| o.ssl_client_key(file))

@@ -30,7 +30,9 @@ pub(crate) fn convert_at_connect(error: sqlx::Error) -> Error {
     match error {
         sqlx::Error::Tls(cause) => Error::invalid(format!("TLS failed: {cause}")),
         // A certificate that is refused, or a file of one that cannot be read.
-        sqlx::Error::Io(cause) if matches!(cause.kind(), InvalidData | NotFound | PermissionDenied) => {
+        sqlx::Error::Io(cause)
+            if matches!(cause.kind(), InvalidData | NotFound | PermissionDenied) =>
+        {
             Error::invalid(format!("TLS failed: {cause}"))
         }
         sqlx::Error::Io(cause) => Error::unreachable(format!("cannot connect: {cause}")),

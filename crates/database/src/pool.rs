@@ -113,7 +113,11 @@ impl<DB: Driver> Pool<DB> {
         let password = verbatim(&login, PASSWORD).unwrap_or_default();
         // Statements hold users' values.
         let options = DB::options(settings, user, password).disable_statement_logging();
-        let connection = within(settings.connect_timeout, options.connect()).await?;
+        let connect = async {
+            let mut connection = options.connect().await?;
+            DB::prepare(&mut connection).await.map(|()| connection)
+        };
+        let connection = within(settings.connect_timeout, connect).await?;
         let connection = connection.map_err(convert_at_connect);
         if let (Err(error), Some(renewal)) = (&connection, settings.login.renewal())
             && error.kind() == ErrorKind::Denied

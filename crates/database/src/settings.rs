@@ -144,7 +144,8 @@ fn malformed(problem: &str) -> Error {
 }
 
 fn options(url: &Url) -> Result<Properties> {
-    let known = || [CONNECTION_OPTIONS, VALUE_OPTIONS, TUNING].into_iter().flat_map(|all| all.split(' '));
+    let known =
+        || [CONNECTION_OPTIONS, VALUE_OPTIONS, TUNING].into_iter().flat_map(|all| all.split(' '));
     let has_password = url.query_pairs().any(|(key, _)| key.eq_ignore_ascii_case("password"));
     let option = |(key, value): (std::borrow::Cow<str>, _)| {
         match known().find(|name| name.eq_ignore_ascii_case(&key)) {
