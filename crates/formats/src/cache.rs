@@ -26,7 +26,11 @@ impl<T: Send + Sync + 'static> FileCache<T> {
         file: &FileInfo,
         load: impl Future<Output = Result<T>>,
     ) -> Result<Arc<T>> {
-        let load = Box::pin(async { load.await.map(Arc::new) });
+        metrics::counter!("lakeway_cache_lookups").increment(1);
+        let load = Box::pin(async {
+            metrics::counter!("lakeway_cache_misses").increment(1);
+            load.await.map(Arc::new)
+        });
         let found = self.0.try_get_with((storage.identity(), file.clone()), load).await;
         found.map_err(|error| Error::new(error.kind(), error))
     }

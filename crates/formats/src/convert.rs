@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray};
+use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, UnionFields, UnionMode};
 use datafusion::common::ScalarValue;
 use datafusion::parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use lakeway_core::types::children;
 use lakeway_core::{Error, Result, ResultExt};
+
+use crate::TextSize;
 
 /// `schema` with its top-level strings and bytes as views, which scan and filter faster.
 pub fn with_view_types(schema: &Schema) -> Schema {
@@ -29,6 +32,16 @@ pub fn field_id(field: &Field) -> Option<i32> {
     field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse().ok()
 }
 
+pub(crate) fn with_field_id(field: Field, id: Option<i32>) -> Field {
+    let entry = id.map(|id| (PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string()));
+    field.with_metadata(entry.into_iter().collect())
+}
+
+/// Stands for any union, since none is read.
+pub(crate) fn union_type() -> DataType {
+    DataType::Union(UnionFields::empty(), UnionMode::Sparse)
+}
+
 /// How to find a field of the table in a data file.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct FieldMatch {
@@ -38,6 +51,8 @@ pub struct FieldMatch {
     pub names: Vec<String>,
     /// Its value where a file lacks it; NULL if unset.
     pub default: Option<ScalarValue>,
+    /// The size that a string is fitted to.
+    pub size: Option<TextSize>,
     /// The same for a struct's fields, a list's element, or a map's key and value.
     pub children: Vec<FieldMatch>,
 }
@@ -73,7 +88,7 @@ impl FieldMatch {
     /// The value of `field` in a file that lacks it.
     pub(crate) fn absent_value(&self, field: &Field) -> Result<ScalarValue> {
         match &self.default {
-            Some(value) => Ok(value.cast_to(field.data_type())?),
+            Some(value) => value.cast_to(field.data_type()).context(|| "its default"),
             None if field.is_nullable() => Ok(ScalarValue::try_new_null(field.data_type())?),
             None => Err(Error::corrupt("it is required, but the file lacks it")),
         }
@@ -86,6 +101,8 @@ pub(crate) enum Conversion {
     /// The types are equal, but for field metadata.
     Same,
     Cast,
+    /// To a string of this size.
+    Sized(TextSize),
     /// Where each child of the target comes from.
     Nested(Vec<Child>),
 }
@@ -100,10 +117,12 @@ impl Conversion {
     /// From a file's type to its table's. Only casts that keep a value's meaning are allowed.
     pub(crate) fn reading(from: &DataType, to: &DataType, matcher: &FieldMatch) -> Result<Self> {
         if !to.is_nested() || !same_shape(from, to) {
-            return match from == to {
-                true => Ok(Self::Same),
-                false if can_read_as(from, to) => Ok(Self::Cast),
-                false => Err(Error::unsupported(format!("the file has {from}, not {to}"))),
+            return match matcher.size {
+                _ if from != to && !can_read_as(from, to) => {
+                    Err(Error::unsupported(format!("the file has {from}, not {to}")))
+                }
+                Some(size) => Ok(Self::Sized(size)),
+                None => Ok(if from == to { Self::Same } else { Self::Cast }),
             };
         }
         let (sources, targets) = (children(from), children(to));
@@ -152,38 +171,73 @@ impl Conversion {
                 let strict = CastOptions { safe: false, ..CastOptions::default() };
                 return Ok(cast_with_options(array, to, &strict)?);
             }
+            Self::Sized(size) => return size.read(array, to),
             Self::Nested(steps) => steps,
         };
-        let convert = |sources: &[ArrayRef], length: usize| -> Result<Vec<ArrayRef>> {
+        rebuild(array, to, |sources, length| {
             let child = |(step, target): (&Child, &FieldRef)| match step {
                 Child::From(i, conversion) => conversion.apply(&sources[*i], target.data_type()),
                 Child::Constant(value) => Ok(value.to_array_of_size(length)?),
             };
             steps.iter().zip(children(to)).map(child).collect()
-        };
-        let nulls = array.nulls().cloned();
-        Ok(match to {
-            DataType::List(element) => {
-                let list = array.as_list::<i32>();
-                let values = list.values();
-                let values = convert(std::slice::from_ref(values), values.len())?.remove(0);
-                let offsets = list.offsets().clone();
-                Arc::new(ListArray::try_new(Arc::clone(element), offsets, values, nulls)?)
-            }
-            DataType::Map(entry, sorted) => {
-                let map = array.as_map();
-                let columns = convert(map.entries().columns(), map.entries().len())?;
-                let entries = StructArray::try_new(children(to).into(), columns, None)?;
-                let offsets = map.offsets().clone();
-                Arc::new(MapArray::try_new(Arc::clone(entry), offsets, entries, nulls, *sorted)?)
-            }
-            _ => {
-                let columns = convert(array.as_struct().columns(), array.len())?;
-                let fields = children(to).into();
-                Arc::new(StructArray::try_new_with_length(fields, columns, nulls, array.len())?)
-            }
         })
     }
+}
+
+/// `array` as the type `to`, which nests in the same way. `convert` gets each array inside it that
+/// is not nested, in order, and the type that it is to have.
+pub fn map_leaves(
+    array: &ArrayRef,
+    to: &DataType,
+    convert: &mut dyn FnMut(&ArrayRef, &DataType) -> Result<ArrayRef>,
+) -> Result<ArrayRef> {
+    if !same_shape(array.data_type(), to) {
+        return convert(array, to);
+    }
+    rebuild(array, to, |parts, _| {
+        let parts = parts.iter().zip(children(to));
+        parts.map(|(part, field)| map_leaves(part, field.data_type(), convert)).collect()
+    })
+}
+
+/// A struct, list or map with other arrays inside it, made from the old ones and their length.
+fn rebuild(
+    array: &ArrayRef,
+    to: &DataType,
+    convert: impl FnOnce(&[ArrayRef], usize) -> Result<Vec<ArrayRef>>,
+) -> Result<ArrayRef> {
+    let (parts, length, offsets) = match to {
+        DataType::List(_) => {
+            let list = array.as_list::<i32>();
+            (std::slice::from_ref(list.values()), list.values().len(), list.offsets().clone())
+        }
+        DataType::Map(..) => {
+            let map = array.as_map();
+            (map.entries().columns(), map.entries().len(), map.offsets().clone())
+        }
+        _ => (array.as_struct().columns(), array.len(), OffsetBuffer::new_empty()),
+    };
+    nest(to, convert(parts, length)?, offsets, array.nulls().cloned(), array.len())
+}
+
+/// A struct, list or map of `length` values, from an array for each of its type's children.
+pub(crate) fn nest(
+    to: &DataType,
+    mut parts: Vec<ArrayRef>,
+    offsets: OffsetBuffer<i32>,
+    nulls: Option<NullBuffer>,
+    length: usize,
+) -> Result<ArrayRef> {
+    Ok(match to {
+        DataType::List(element) => {
+            Arc::new(ListArray::try_new(Arc::clone(element), offsets, parts.remove(0), nulls)?)
+        }
+        DataType::Map(entry, sorted) => {
+            let entries = StructArray::try_new(children(to).into(), parts, None)?;
+            Arc::new(MapArray::try_new(Arc::clone(entry), offsets, entries, nulls, *sorted)?)
+        }
+        _ => Arc::new(StructArray::try_new_with_length(children(to).into(), parts, nulls, length)?),
+    })
 }
 
 fn same_shape(from: &DataType, to: &DataType) -> bool {
@@ -205,9 +259,11 @@ fn can_read_as(from: &DataType, to: &DataType) -> bool {
     match (from, to) {
         (Null, _) | (Float32, Float64) => true,
         (Date32 | Timestamp(..), Timestamp(..)) | (Time32(_) | Time64(_), Time64(_)) => true,
+        // ORC and Avro keep a time of day in a long, and Hive takes most of Avro's timestamps for one.
+        (Int64, Time64(_)) | (Timestamp(..), Int64) => true,
         (Decimal128(_, from_scale), Decimal128(_, to_scale)) => from_scale <= to_scale,
         // An integer in a decimal column is not cast: some writers mean it unscaled.
-        (from, to) if from.is_integer() => to.is_integer() || to.is_floating(),
+        (from, to) if from.is_integer() => to.is_integer() || to.is_floating() || to.is_string(),
         (from, to) => is_bytes(from) && is_bytes(to),
     }
 }

@@ -13,16 +13,25 @@
 //! ```
 
 mod cache;
+mod calendar;
+mod clock;
 mod convert;
+mod decode;
 mod format;
 mod scan;
+mod sized;
 mod write;
 
 pub use cache::FileCache;
-pub use convert::{FieldMatch, field_id, with_view_types};
-pub use format::FileFormat;
+pub use clock::Clock;
+pub use convert::{FieldMatch, field_id, map_leaves, with_view_types};
+pub use decode::avro::AvroSchema;
+pub use format::{Delimiters, FileFormat, Quoting, Syntax, TextFormat};
 pub use scan::{
     DeletedRows, Deletes, LakeSource, Scan, ScanFile, footer_statistics, parquet_footer,
     position_field,
 };
-pub use write::{Commit, Encoding, Layout, Partitioner, Write, WrittenFile, parse_compression};
+pub use sized::TextSize;
+pub use write::{
+    Commit, Encoding, Layout, OrcCompression, Partitioner, Write, WrittenFile, parse_compression,
+};

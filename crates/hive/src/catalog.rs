@@ -13,6 +13,7 @@ use lakeway_storage::{Location, Storage};
 
 use crate::definition::Definition;
 use crate::describe::describe;
+use crate::format::avro;
 use crate::table::HiveTable;
 use crate::{alter, create, drop, replace, statistics, view};
 
@@ -43,11 +44,15 @@ pub(crate) struct Backend {
 
 impl Backend {
     /// Fails on a table that cannot be read correctly.
-    pub(crate) fn table(&self, record: lakeway_metastore::Table) -> Result<HiveTable> {
+    pub(crate) async fn table(&self, record: lakeway_metastore::Table) -> Result<HiveTable> {
         if view::is_view(&record) {
             return Err(Error::invalid("it is a view, not a table"));
         }
-        Ok(HiveTable { backend: self.clone(), definition: Arc::new(Definition::new(record)?) })
+        let avro = Box::pin(avro::schema(&record, &self.storage)).await?;
+        Ok(HiveTable {
+            backend: self.clone(),
+            definition: Arc::new(Definition::new(record, avro)?),
+        })
     }
 
     /// Does `work` while it holds the lock on a table's name.
@@ -88,9 +93,11 @@ impl HiveCatalog {
     /// other key, and touches no backend.
     pub fn open(properties: &Properties) -> Result<Self> {
         properties.check_keys(&property_keys())?;
-        let warehouse = properties.get("warehouse").map(Location::parse_or_relative).transpose();
+        let storage = Storage::new(properties)?;
+        let warehouse =
+            properties.get("warehouse").map(|at| storage.locate_or_relative(at)).transpose();
         let warehouse = warehouse.context(|| "property `warehouse`")?;
-        Ok(Self::new(lakeway_metastore::open(properties)?, Storage::new(properties)?, warehouse))
+        Ok(Self::new(lakeway_metastore::open(properties)?, storage, warehouse))
     }
 
     /// The catalog for `SessionContext::register_catalog`, with `name` in its errors.
@@ -151,7 +158,10 @@ impl Catalog for HiveCatalog {
                 .await
                 .context(|| format!("view `{name}`"));
         }
-        describe(&record).context(|| format!("table `{name}`"))
+        let described = async {
+            describe(&record, avro::schema(&record, &self.backend.storage).await?.as_ref())
+        };
+        described.await.context(|| format!("table `{name}`"))
     }
 
     async fn load_table(&self, name: &TableName) -> Result<Arc<dyn Table>> {
@@ -160,7 +170,7 @@ impl Catalog for HiveCatalog {
             let view = view::load(&self.backend, &record).await;
             return Ok(Arc::new(view.context(|| format!("view `{name}`"))?));
         }
-        Ok(Arc::new(self.backend.table(record).context(|| format!("table `{name}`"))?))
+        Ok(Arc::new(self.backend.table(record).await.context(|| format!("table `{name}`"))?))
     }
 
     async fn create_table(
@@ -205,7 +215,7 @@ impl Catalog for HiveCatalog {
         partition: &PartitionValues,
         session: Option<&SessionState>,
     ) -> Result<()> {
-        let table = self.backend.table(self.metastore().get_table(name).await?);
+        let table = self.backend.table(self.metastore().get_table(name).await?).await;
         let analyzed = async { statistics::analyze(&table?, partition, session).await };
         analyzed.await.context(|| format!("table `{name}`"))
     }

@@ -1,10 +1,13 @@
 //! A table's columns, from the metastore's list and from Spark's.
 
 use datafusion::arrow::datatypes::{DataType, Field};
-use lakeway_core::types::{parse_type, type_name};
+use lakeway_core::types::{instant, parse_type, type_name};
 use lakeway_core::{Column, Error, Result};
+use lakeway_formats::{AvroSchema, TextSize};
 use lakeway_metastore::{FieldSchema, Table};
 
+use crate::format::{Kind, avro};
+use crate::sized::{MAX_CHAR_LENGTH, sizes, spell};
 use crate::spark;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,14 +19,8 @@ pub(crate) struct HiveColumn {
 
 impl HiveColumn {
     pub(crate) fn new(spec: Column) -> Self {
-        let obstacle = if parse_type(&spec.type_name).is_err() {
-            Some(format!("its type is {}", spec.type_name))
-        } else if mentions(&spec.type_name, "char") {
-            // Spark pads these with spaces, Hive does not, and both ignore the padding in `=`.
-            Some(format!("its type is {}, whose padding is not handled", spec.type_name))
-        } else {
-            None
-        };
+        let is_unknown = parse_type(&spec.type_name).is_err();
+        let obstacle = is_unknown.then(|| format!("its type is {}", spec.type_name));
         Self { spec, obstacle }
     }
 
@@ -38,33 +35,43 @@ impl HiveColumn {
     }
 
     pub(crate) fn check_writable(&self) -> Result<()> {
-        if self.max_length().is_none() && mentions(&self.spec.type_name, "varchar") {
-            return Err(self.unsupported("the length of a nested varchar is not enforced"));
+        let mut sizes = self.sizes().into_iter().flatten();
+        if sizes.any(|size| size.is_padded && size.length > MAX_CHAR_LENGTH) {
+            return Err(
+                self.unsupported(&format!("a char holds up to {MAX_CHAR_LENGTH} characters"))
+            );
         }
         self.check_usable()
     }
 
-    /// The `n` of `varchar(n)`.
-    pub(crate) fn max_length(&self) -> Option<usize> {
-        let text = squeezed(&self.spec.type_name);
-        text.strip_prefix("varchar(")?.strip_suffix(')')?.parse().ok()
+    /// For each type in it that is not nested, its size if it is a `char` or a `varchar`.
+    pub(crate) fn sizes(&self) -> Vec<Option<TextSize>> {
+        sizes(&self.spec.type_name)
+    }
+
+    pub(crate) fn is_padded(&self) -> bool {
+        self.sizes().into_iter().flatten().any(|size| size.is_padded)
+    }
+
+    /// Its type in one spelling, as Spark knows it.
+    pub(crate) fn spark_type(&self) -> String {
+        self.spelt(DataType::clone)
     }
 
     /// Its type in one spelling, as the metastore knows it. Hive has one kind of timestamp.
     pub(crate) fn hive_type(&self) -> String {
-        if let Some(length) = self.max_length() {
-            return format!("varchar({length})");
-        }
-        let parsed = parse_type(&self.spec.type_name).and_then(|parsed| type_name(&parsed));
-        let text = parsed.unwrap_or_else(|_| self.spec.type_name.clone());
-        // A field of that name is followed by a colon.
-        let pieces = text.split_inclusive([',', '<', '>', ':']).map(|piece| {
-            match piece.strip_prefix("timestamp_ntz") {
-                Some(end @ ("" | "," | ">")) => format!("timestamp{end}"),
-                _ => piece.to_owned(),
-            }
-        });
-        pieces.collect()
+        self.spelt(|leaf| if let DataType::Timestamp(..) = leaf { instant() } else { leaf.clone() })
+    }
+
+    fn spelt(&self, known_as: fn(&DataType) -> DataType) -> String {
+        let Ok(parsed) = parse_type(&self.spec.type_name) else {
+            return self.spec.type_name.clone();
+        };
+        let mut sizes = self.sizes().into_iter();
+        spell(&parsed, &mut |leaf| match sizes.next().flatten() {
+            Some(size) => size.to_string(),
+            None => type_name(&known_as(leaf)).unwrap_or_default(),
+        })
     }
 
     fn unsupported(&self, cause: &str) -> Error {
@@ -77,17 +84,6 @@ impl HiveColumn {
     }
 }
 
-fn squeezed(type_name: &str) -> String {
-    type_name.split_whitespace().collect::<String>().to_lowercase()
-}
-
-/// Whether `sized(n)` occurs in a type, at any depth.
-fn mentions(type_name: &str, sized: &str) -> bool {
-    let text = type_name.to_lowercase();
-    let mut before_sizes = text.rsplit('(').skip(1).map(str::trim_end);
-    before_sizes.any(|text| text.rsplit(|c: char| !c.is_alphanumeric()).next() == Some(sized))
-}
-
 /// A table's columns: those in its files, then those that partition it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Columns {
@@ -96,8 +92,8 @@ pub(crate) struct Columns {
 }
 
 impl Columns {
-    pub(crate) fn of(table: &Table) -> Result<Self> {
-        let listed = Self::listed(table);
+    pub(crate) fn of(table: &Table, avro: Option<&AvroSchema>) -> Result<Self> {
+        let listed = Self::listed(table, avro);
         if spark::provider(table).is_some() {
             return Ok(Self::from_spark(table)?.unwrap_or(listed));
         }
@@ -119,13 +115,24 @@ impl Columns {
         &self.all[self.stored_count..]
     }
 
-    fn listed(table: &Table) -> Self {
+    /// Some SerDes overrule the columns that the metastore lists.
+    fn listed(table: &Table, avro: Option<&AvroSchema>) -> Self {
         let column = |field: &FieldSchema| {
             let comment = field.comment.clone();
             HiveColumn::new(Column { comment, ..Column::new(&field.name, &field.type_name) })
         };
-        let fields = table.storage.columns.iter().chain(&table.partition_keys);
-        Self { all: fields.map(column).collect(), stored_count: table.storage.columns.len() }
+        let as_text = |field: &FieldSchema| {
+            column(&FieldSchema { type_name: "string".into(), ..field.clone() })
+        };
+        let listed = table.storage.columns.iter();
+        let mut all: Vec<_> = match (avro, Kind::of(&table.storage)) {
+            (Some(schema), _) => avro::columns(schema),
+            (_, Some(Kind::OpenCsv)) => listed.map(as_text).collect(),
+            _ => listed.map(column).collect(),
+        };
+        let stored_count = all.len();
+        all.extend(table.partition_keys.iter().map(column));
+        Self { all, stored_count }
     }
 
     fn from_spark(table: &Table) -> Result<Option<Self>> {
@@ -160,18 +167,9 @@ mod tests {
     }
 
     #[test]
-    fn sized_strings_are_found_at_any_depth() {
-        assert!(column("array<CHAR (3)>").check_usable().is_err());
-        assert!(column("struct<char:decimal(3,1)>").check_writable().is_ok());
-        assert!(column("map<int,varchar(3)>").check_usable().is_ok());
-        assert!(column("map<int,varchar(3)>").check_writable().is_err());
-        assert_eq!(column("VARCHAR( 3 )").max_length(), Some(3));
-    }
-
-    #[test]
     fn hive_gets_the_types_that_it_knows() {
-        let nested = column("struct<timestamp_ntz timestamp_ntz, n: array<long>>");
-        assert_eq!(nested.hive_type(), "struct<timestamp_ntz:timestamp,n:array<bigint>>");
+        let nested = column("struct<timestamp_ntz timestamp_ntz, n: map<CHAR (2), long>>");
+        assert_eq!(nested.hive_type(), "struct<timestamp_ntz:timestamp,n:map<char(2),bigint>>");
     }
 
     #[test]
@@ -180,9 +178,9 @@ mod tests {
         table.storage.columns = vec![FieldSchema::new("userid", "int")];
         let exact = [HiveColumn::new(Column::new("userId", "int"))];
         spark::set_schema(&mut table.parameters, &exact, 0).unwrap();
-        assert_eq!(Columns::of(&table).unwrap().all, exact);
+        assert_eq!(Columns::of(&table, None).unwrap().all, exact);
 
         table.storage.columns[0].type_name = "bigint".into();
-        assert_eq!(Columns::of(&table).unwrap().all[0].spec, Column::new("userid", "bigint"));
+        assert_eq!(Columns::of(&table, None).unwrap().all[0].spec, Column::new("userid", "bigint"));
     }
 }

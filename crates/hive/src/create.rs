@@ -7,13 +7,12 @@ use datafusion::physical_expr::expressions::Column as ColumnExpr;
 use datafusion::physical_plan::projection::ProjectionExec;
 use lakeway_core::{Error, Result, ResultExt, Rows, TableName, TableSpec, Transform};
 use lakeway_metastore::{FieldSchema, Parameters, Table, default_table_location};
-use lakeway_storage::Location;
+use lakeway_storage::Storage;
 
 use crate::catalog::Backend;
 use crate::columns::{Columns, HiveColumn};
 use crate::definition::Definition;
-use crate::format::{self, PARQUET};
-use crate::{spark, statistics, view, write};
+use crate::{format, spark, statistics, view, write};
 
 pub(crate) const COMMENT: &str = "comment";
 pub(crate) const EXTERNAL: &str = "EXTERNAL";
@@ -71,9 +70,9 @@ pub(crate) async fn create(
     write::check_absent(metastore, name).await?;
 
     let label = || format!("table `{name}`");
-    let record = record(name, &spec, default_location).context(label)?;
-    let table = backend.table(record).context(label)?;
-    write::compression(&table.definition.record).context(label)?;
+    let record = record(name, &spec, default_location, &backend.storage).context(label)?;
+    let table = backend.table(record).await.context(label)?;
+    format::check_codec(&table.definition).context(label)?;
     // Files that are there already would become rows, and be deleted with a managed table.
     if rows.is_some() || spec.location.is_none() {
         write::check_folder_is_free(&table).await.context(label)?;
@@ -87,49 +86,38 @@ pub(crate) async fn create(
     }
 }
 
-fn record(name: &TableName, spec: &TableSpec, default_location: String) -> Result<Table> {
-    let is_spark_table = is_spark_table(spec)?;
-    let columns = columns(spec)?;
+fn record(
+    name: &TableName,
+    spec: &TableSpec,
+    default_location: String,
+    storage: &Storage,
+) -> Result<Table> {
     let mut table = Table::new(name);
-    table.storage = format::parquet_storage();
+    table.storage = format::storage_for(spec)?;
+    let columns = columns(spec)?;
     table.storage.columns = columns.all[..columns.stored_count].iter().map(field_schema).collect();
     table.partition_keys = columns.keys().iter().map(field_schema).collect();
 
     table.parameters = parameters(spec)?;
     spark::set_schema(&mut table.parameters, &columns.all, columns.keys().len())?;
 
+    let path = format::data_source(spec).and_then(|_| spark::option(&table, "path"));
+    if path.is_some() {
+        return Err(Error::unsupported("the option `path` is not supported; use LOCATION"));
+    }
     table.storage.location = Some(match &spec.location {
         // As in Spark, a folder that the user chose is never deleted with its table.
         Some(location) => {
             table.set_external();
-            Location::parse(location)?.to_string()
+            storage.locate(location)?.to_string()
         }
         None if spec.external => return Err(Error::invalid("an external table needs a LOCATION")),
         None => default_location,
     });
-    if is_spark_table {
-        spark::set_parquet_provider(&mut table);
+    if let Some(source) = format::data_source(spec) {
+        spark::set_provider(&mut table, source);
     }
     Ok(table)
-}
-
-/// Whether `spec` asks for one of Spark's own tables, or for a Hive SerDe one.
-fn is_spark_table(spec: &TableSpec) -> Result<bool> {
-    match (spec.provider.as_deref(), spec.stored_as.as_deref()) {
-        (None, None) | (None | Some("hive"), Some(PARQUET | "parquetfile")) => Ok(false),
-        (Some(PARQUET), None) => Ok(true),
-        (Some("iceberg"), _) | (_, Some("iceberg")) => Err(format::iceberg_needs_hybrid()),
-        (Some("hive"), None) => {
-            Err(format::only_parquet("USING hive means a text table without STORED AS"))
-        }
-        (None | Some("hive"), Some(other)) => {
-            Err(format::only_parquet(&format!("it would be stored as {other}")))
-        }
-        (Some(other), None) => Err(format::only_parquet(&format!("it would be using {other}"))),
-        (Some(other), Some(_)) => {
-            Err(Error::invalid(format!("USING {other} and STORED AS cannot be combined")))
-        }
-    }
 }
 
 fn columns(spec: &TableSpec) -> Result<Columns> {

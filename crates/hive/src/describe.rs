@@ -1,6 +1,7 @@
 //! A metastore's record as a [`TableSpec`], for any table, readable or not.
 
 use lakeway_core::{PartitionField, Result, TableSpec, Transform};
+use lakeway_formats::AvroSchema;
 use lakeway_metastore::Table;
 
 use crate::alter::is_translated;
@@ -8,8 +9,8 @@ use crate::columns::Columns;
 use crate::create::{COMMENT, PURGE, is_reserved};
 use crate::{format, spark};
 
-pub(crate) fn describe(table: &Table) -> Result<TableSpec> {
-    let columns = Columns::of(table)?;
+pub(crate) fn describe(table: &Table, avro: Option<&AvroSchema>) -> Result<TableSpec> {
+    let columns = Columns::of(table, avro)?;
     let provider = Some(format::provider(table));
     let is_serde_table = provider.as_deref() == Some("hive");
     let keys = columns.keys().iter().map(|key| PartitionField::identity(&key.spec.name));
@@ -20,6 +21,7 @@ pub(crate) fn describe(table: &Table) -> Result<TableSpec> {
         columns: columns.all.into_iter().map(|column| column.spec).collect(),
         provider,
         stored_as: is_serde_table.then(|| format::stored_as(&table.storage)),
+        row_format: format::row_format(table),
         external: table.is_external() && !is_translated(table),
         comment: properties.remove(COMMENT),
         location: spark::location(table).map(str::to_owned),

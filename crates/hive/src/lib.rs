@@ -23,6 +23,9 @@
 //! # }
 //! ```
 
+// The futures of a write nest deeply.
+#![recursion_limit = "256"]
+
 mod alter;
 mod catalog;
 mod columns;
@@ -35,6 +38,7 @@ mod partition;
 mod replace;
 mod scan;
 mod selection;
+mod sized;
 mod spark;
 mod statistics;
 mod table;

@@ -4,13 +4,25 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
 use datafusion::arrow::compute::{CastOptions, cast, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::arrow::util::display::FormatOptions;
 use datafusion::common::ScalarValue;
 use lakeway_core::{Error, Result};
+use lakeway_formats::Clock;
 use lakeway_metastore::NULL_PARTITION;
 
+use crate::columns::HiveColumn;
+
 const TIMESTAMP_FORMAT: &str = "%Y-%m-%d %H:%M:%S%.f";
+
+/// Marks the field of a `char`.
+const PADDED: &str = "lakeway.padded";
+
+/// The field by which [`parse`] reads the values of a partition column.
+pub(crate) fn key_field(column: &HiveColumn) -> Field {
+    let mark = column.is_padded().then(|| (PADDED.to_owned(), String::new()));
+    column.field().with_metadata(mark.into_iter().collect())
+}
 
 /// A row for each partition, with a column for each of `keys`.
 pub(crate) fn parse(keys: &SchemaRef, partitions: &[impl AsRef<[String]>]) -> Result<RecordBatch> {
@@ -21,8 +33,9 @@ pub(crate) fn parse(keys: &SchemaRef, partitions: &[impl AsRef<[String]>]) -> Re
     }
     let column = |position: usize| -> Result<ArrayRef> {
         let key = keys.field(position);
+        let padding: &[char] = if key.metadata().contains_key(PADDED) { &[' '] } else { &[] };
         let texts: StringArray = (partitions.iter().map(|values| &values.as_ref()[position]))
-            .map(|text| Some(text).filter(|text| *text != NULL_PARTITION))
+            .map(|text| Some(text.trim_end_matches(padding)).filter(|text| *text != NULL_PARTITION))
             .collect();
         let values = cast(&texts, key.data_type())?;
         match (0..texts.len()).find(|&row| values.is_null(row) && texts.is_valid(row)) {
@@ -36,6 +49,17 @@ pub(crate) fn parse(keys: &SchemaRef, partitions: &[impl AsRef<[String]>]) -> Re
         }
     };
     Ok(RecordBatch::try_new(Arc::clone(keys), (0..count).map(column).collect::<Result<_>>()?)?)
+}
+
+/// Like [`parse`], with timestamps in a session's zone.
+pub(crate) fn parse_in(
+    clock: Clock,
+    keys: &SchemaRef,
+    partitions: &[impl AsRef<[String]>],
+) -> Result<RecordBatch> {
+    let values = parse(keys, partitions)?;
+    let columns = values.columns().iter().map(|values| clock.instants(values));
+    Ok(RecordBatch::try_new(values.schema(), columns.collect::<Result<_>>()?)?)
 }
 
 /// A value as Spark and Hive write it. They keep the empty string in NULL's partition.

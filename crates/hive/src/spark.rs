@@ -24,8 +24,13 @@ const MAX_PARAMETER_BYTES: usize = 4000;
 /// The data source in lower case, unless it is a Hive SerDe table.
 pub(crate) fn provider(table: &Table) -> Option<String> {
     let provider = table.parameter(PROVIDER)?.to_lowercase();
-    let is_parquet = provider.starts_with("org.apache.spark.sql.") && provider.contains(".parquet");
-    if is_parquet { Some(PARQUET.into()) } else { Some(provider).filter(|name| name != "hive") }
+    // A source can also be named by its class or package.
+    let is_class =
+        ["org.apache.spark.sql.", "com.databricks.spark."].map(|p| provider.starts_with(p));
+    let is_named =
+        |name: &&str| is_class.contains(&true) && provider.split('.').any(|part| part == *name);
+    let short = [PARQUET, "orc", "avro", "csv", "json", "text"].into_iter().find(is_named);
+    short.map(str::to_owned).or(Some(provider).filter(|name| name != "hive"))
 }
 
 /// One of a data source's `OPTIONS`, which match without case.
@@ -43,7 +48,9 @@ pub(crate) fn location(table: &Table) -> Option<&str> {
 pub(crate) fn check_options(table: &Table) -> Result<()> {
     let is_legacy =
         |name: &&str| option(table, name).is_some_and(|v| v.eq_ignore_ascii_case("legacy"));
-    let selecting = ["pathGlobFilter", "modifiedBefore", "modifiedAfter"].into_iter();
+    let selecting =
+        ["pathGlobFilter", "modifiedBefore", "modifiedAfter", "positionalFieldMatching"]
+            .into_iter();
     let mut refused = (selecting.filter(|name| option(table, name).is_some()))
         .chain(["datetimeRebaseMode", "int96RebaseMode"].into_iter().filter(is_legacy));
     if let Some(name) = refused.next() {
@@ -163,8 +170,8 @@ pub(crate) fn set_schema(
         if let Some(comment) = &column.spec.comment {
             metadata.insert("comment".into(), comment.as_str().into());
         }
-        if let Some(length) = column.max_length() {
-            metadata.insert(RAW_TYPE.into(), format!("varchar({length})").into());
+        if column.sizes().iter().any(Option::is_some) {
+            metadata.insert(RAW_TYPE.into(), column.spark_type().into());
         }
         field_json(&column.spec.field()?, metadata)
     };
@@ -188,9 +195,9 @@ pub(crate) fn set_schema(
     Ok(())
 }
 
-/// Makes `table` one of Spark's own, as `USING parquet` does.
-pub(crate) fn set_parquet_provider(table: &mut Table) {
-    table.parameters.insert(PROVIDER.into(), PARQUET.into());
+/// Makes `table` one of Spark's own, as `USING` does.
+pub(crate) fn set_provider(table: &mut Table, source: &str) {
+    table.parameters.insert(PROVIDER.into(), source.into());
     if !table.partition_keys.is_empty() {
         table.parameters.insert(PARTITION_PROVIDER.into(), "catalog".into());
     }

@@ -119,8 +119,10 @@ async fn measure(
 
     let keys = table.definition.key_schema.fields().iter().filter(|_| by_partition);
     let keys: Vec<Expr> = keys.map(|key| ident(key.name())).collect();
-    let rows =
-        SessionContext::new_with_state(session.clone()).read_table(Arc::new(table.clone()))?;
+    // So that timestamps come out as the partitions' names have them.
+    let mut session = session.clone();
+    session.config_mut().options_mut().execution.time_zone = None;
+    let rows = SessionContext::new_with_state(session).read_table(Arc::new(table.clone()))?;
     let rows = rows.filter(filters.into_iter().fold(lit(true), Expr::and))?;
     for batch in rows.aggregate(keys, vec![count_all()])?.collect().await? {
         let (counts, keys) =

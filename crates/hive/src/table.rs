@@ -37,7 +37,9 @@ impl HiveTable {
     /// The data files of the partitions that `filters`, which call no function, leave.
     pub(crate) async fn files(&self, filters: &[Expr]) -> Result<Vec<ScanFile>> {
         let session = SessionStateBuilder::new().build();
-        write::committed_files(self, || scan::files::select(self, &session, filters)).await
+        Ok(write::committed_files(self, || scan::files::select(self, &session, filters))
+            .await?
+            .files)
     }
 
     /// Those of the named partitions that exist, by name.

@@ -152,6 +152,7 @@ pub(crate) fn field_matches(state: &TableState, schema: &Schema) -> Result<Vec<F
             id: Some(field.id),
             names: names.get(&field.id).cloned().unwrap_or_default(),
             default: default_value(field, field.initial_default.as_ref())?,
+            size: None,
             children: inner.collect::<Result<_>>()?,
         })
     }

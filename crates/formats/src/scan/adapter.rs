@@ -15,6 +15,7 @@ use lakeway_core::{Error, Result, ResultExt};
 
 use super::footer::Footer;
 use super::{ScanFile, calendar};
+use crate::calendar::Julian;
 use crate::convert::{Conversion, FieldMatch, field_id, retyped};
 
 type Expr = Arc<dyn PhysicalExpr>;
@@ -39,12 +40,7 @@ impl FileAdapter {
         footer: Arc<Footer>,
     ) -> Result<Self> {
         let stored = footer.schema.fields();
-        let has_ids = stored.iter().any(|field| field_id(field).is_some());
-        if !has_ids && matches.iter().all(|matcher| matcher.names.is_empty()) {
-            return Err(Error::unsupported(
-                "the file has no field ids, and the table has no name mapping",
-            ));
-        }
+        check_matchable(stored, matches)?;
         let mut decoded = stored.to_vec();
         let mut fit = |position: usize, target: &Field, matcher: &FieldMatch| -> Result<Expr> {
             if let Some((_, value)) = file.constants.iter().find(|(at, _)| *at == position) {
@@ -55,13 +51,15 @@ impl FileAdapter {
             };
             let (source, to) = (&stored[index], target.data_type());
             let mut conversion = Conversion::reading(source.data_type(), to, matcher)?;
-            if conversion == Conversion::Same || decodes_straight_to(source.data_type(), to) {
+            let is_direct =
+                conversion == Conversion::Cast && decodes_straight_to(source.data_type(), to);
+            if conversion == Conversion::Same || is_direct {
                 decoded[index] = retyped(source, to.clone());
                 conversion = Conversion::Same;
             }
             let column = Arc::new(Column::new(source.name(), index));
-            let guard_calendar = footer_is_hybrid(&footer, matcher, index);
-            Ok(convert(column, conversion, to, guard_calendar))
+            let julian = julian_values(&footer, matcher, index)?;
+            Ok(convert(column, conversion, to, julian))
         };
         let columns = (table.fields().iter().zip(matches).enumerate())
             .map(|(position, (target, matcher))| {
@@ -79,10 +77,20 @@ impl FileAdapter {
     }
 }
 
+pub(super) fn check_matchable(stored: &[FieldRef], matches: &[FieldMatch]) -> Result<()> {
+    let has_ids = stored.iter().any(|field| field_id(field).is_some());
+    if !has_ids && matches.iter().all(|matcher| matcher.names.is_empty()) {
+        return Err(Error::unsupported(
+            "the file has no field ids, and the table has no name mapping",
+        ));
+    }
+    Ok(())
+}
+
 /// Iceberg, whose fields have ids, has only ever used the Gregorian calendar.
-fn footer_is_hybrid(footer: &Footer, matcher: &FieldMatch, index: usize) -> bool {
+fn julian_values(footer: &Footer, matcher: &FieldMatch, index: usize) -> Result<Julian> {
     let written_by_iceberg = matcher.id.is_some() && field_id(footer.schema.field(index)).is_some();
-    !written_by_iceberg && calendar::may_hold_julian_values(footer, index)
+    if written_by_iceberg { Ok(Julian::default()) } else { calendar::julian_values(footer, index) }
 }
 
 fn decodes_straight_to(from: &DataType, to: &DataType) -> bool {
@@ -95,14 +103,11 @@ fn decodes_straight_to(from: &DataType, to: &DataType) -> bool {
 }
 
 /// A plain column or cast where possible, since DataFusion can prune through those.
-fn convert(input: Expr, conversion: Conversion, to: &DataType, guard_calendar: bool) -> Expr {
-    match (&conversion, guard_calendar) {
+fn convert(input: Expr, conversion: Conversion, to: &DataType, julian: Julian) -> Expr {
+    match (&conversion, julian != Julian::default()) {
         (Conversion::Same, false) => input,
         (Conversion::Cast, false) => Arc::new(CastExpr::new(input, to.clone(), None)),
-        _ => Arc::new(ConvertExpr {
-            input,
-            step: Step { conversion, to: to.clone(), guard_calendar },
-        }),
+        _ => Arc::new(ConvertExpr { input, step: Step { conversion, to: to.clone(), julian } }),
     }
 }
 
@@ -134,7 +139,7 @@ impl PhysicalExprAdapter for FileAdapter {
 struct Step {
     conversion: Conversion,
     to: DataType,
-    guard_calendar: bool,
+    julian: Julian,
 }
 
 #[derive(Debug, Eq)]
@@ -170,10 +175,7 @@ impl PhysicalExpr for ConvertExpr {
     fn evaluate(&self, batch: &RecordBatch) -> DataFusionResult<ColumnarValue> {
         let values = self.input.evaluate(batch)?.into_array(batch.num_rows())?;
         let values = self.step.conversion.apply(&values, &self.step.to)?;
-        if self.step.guard_calendar {
-            calendar::refuse_ancient(&values).context(|| format!("column `{}`", self.input))?;
-        }
-        Ok(ColumnarValue::Array(values))
+        Ok(ColumnarValue::Array(self.step.julian.convert(&values)?))
     }
 
     fn children(&self) -> Vec<&Expr> {

@@ -1,5 +1,6 @@
 //! Parquet footers: read once, cleared of what would mislead a scan, and cached.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::datatypes::{Schema, TimeUnit};
@@ -11,11 +12,13 @@ use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::metadata::{
     ColumnChunkMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder,
 };
+use futures::FutureExt;
 use lakeway_core::types::UTC;
 use lakeway_core::{Error, ErrorKind, Result};
 use lakeway_storage::{FileInfo, Storage, storage_error};
 use object_store::ObjectStoreExt;
 
+use super::open::undecodable;
 use crate::FileCache;
 
 const CACHE_BYTES: u64 = 256 << 20;
@@ -38,7 +41,9 @@ pub(super) struct Footer {
 }
 
 pub(super) async fn load(storage: &Storage, file: &FileInfo) -> Result<Arc<Footer>> {
-    FOOTERS.get(storage, file, async { prepare(read(storage, file).await?).map_err(corrupt) }).await
+    let load = AssertUnwindSafe(async { prepare(read(storage, file).await?).map_err(corrupt) });
+    let load = load.catch_unwind().map(|loaded| loaded.unwrap_or_else(|_| Err(undecodable())));
+    FOOTERS.get(storage, file, load).await
 }
 
 /// A Parquet file's footer, less the bounds that cannot be trusted.

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod calendar;
+mod decoded;
 mod deletes;
 mod finish;
 mod footer;
@@ -31,7 +32,7 @@ pub use self::deletes::{DeletedRows, Deletes, position_field};
 pub use self::footer::parquet_footer;
 pub use self::source::LakeSource;
 pub use self::statistics::footer_statistics;
-use crate::{FieldMatch, FileFormat};
+use crate::{Clock, FieldMatch, FileFormat};
 
 /// One data file of a scan.
 #[derive(Debug, Clone)]
@@ -45,6 +46,8 @@ pub struct ScanFile {
     /// Columns of the table, by position, that have one value throughout the file, whatever the
     /// file itself says: its partition's values.
     pub constants: Vec<(usize, ScalarValue)>,
+    /// Whose times it holds, where its format has no instants.
+    pub clock: Clock,
     /// Bounds for each column of the table. Those marked exact let dynamic filters skip the file.
     pub statistics: Option<Arc<Statistics>>,
 }
@@ -52,7 +55,8 @@ pub struct ScanFile {
 impl ScanFile {
     /// All rows of `file`, with nothing known of them.
     pub fn new(file: FileInfo, format: FileFormat) -> Self {
-        Self { file, format, deletes: None, constants: Vec::new(), statistics: None }
+        let clock = Clock::default();
+        Self { file, format, deletes: None, constants: Vec::new(), clock, statistics: None }
     }
 }
 
@@ -92,6 +96,9 @@ impl Scan {
             statistics.column_statistics.push(ColumnStatistics::new_unknown());
         }
         let schema = schema.build();
+        for (name, count) in &self.counts {
+            metrics::counter!(format!("lakeway_scan_{name}")).increment(*count as u64);
+        }
         if self.files.is_empty() {
             let schema = project_schema(schema.table_schema(), Some(&projection))?;
             return Ok(Arc::new(EmptyExec::new(schema)));
@@ -100,7 +107,6 @@ impl Scan {
         let source = LakeSource::new(self.table, self.storage, schema, self.matches, options);
         for (name, count) in self.counts {
             MetricBuilder::new(source.metrics()).global_counter(name).add(count);
-            metrics::counter!(format!("lakeway_scan_{name}")).increment(count as u64);
         }
         // The session's store is looked up by DataFusion, and never used.
         let config =

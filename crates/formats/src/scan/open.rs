@@ -1,7 +1,8 @@
-//! Opening one file: skip it if a filter rules it out, else read its footer and hand it to
-//! DataFusion's Parquet reader, fitted to the table.
+//! Opening one file: skip it if a filter rules it out, else hand it to the reader of its format,
+//! fitted to the table.
 
 use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
@@ -27,16 +28,20 @@ use crate::FileFormat;
 
 type Batches = BoxStream<'static, DataFusionResult<RecordBatch>>;
 
+const DEFAULT_BATCH_SIZE: usize = 8192;
+
 #[derive(Debug, Clone)]
 pub(super) struct Opener(Arc<Shared>);
 
 #[derive(Debug)]
-struct Shared {
+pub(super) struct Shared {
     source: LakeSource,
     /// The scan's settings, without its files.
     config: FileScanConfig,
     partition: usize,
     skipped: Count,
+    pub(super) stripes_skipped: Count,
+    pub(super) bytes_read: Count,
 }
 
 impl Opener {
@@ -48,8 +53,10 @@ impl Opener {
         .with_limit(scan.limit)
         .with_preserve_order(scan.preserve_order)
         .build();
-        let skipped = MetricBuilder::new(source.metrics()).counter("files_skipped", partition);
-        Self(Arc::new(Shared { source, config, partition, skipped }))
+        let counter = |name| MetricBuilder::new(source.metrics()).counter(name, partition);
+        let (skipped, stripes_skipped) = (counter("files_skipped"), counter("stripes_skipped"));
+        let bytes_read = counter("bytes_scanned");
+        Self(Arc::new(Shared { source, config, partition, skipped, stripes_skipped, bytes_read }))
     }
 }
 
@@ -63,15 +70,15 @@ impl Morselizer for Opener {
 
 /// A file, or a byte range of one.
 #[derive(Debug)]
-struct FileMorsel {
-    scan: Arc<Shared>,
-    entry: PartitionedFile,
-    file: ScanFile,
+pub(super) struct FileMorsel {
+    pub(super) scan: Arc<Shared>,
+    pub(super) entry: PartitionedFile,
+    pub(super) file: ScanFile,
 }
 
 impl MorselPlanner for FileMorsel {
     fn plan(self: Box<Self>) -> DataFusionResult<Option<MorselPlan>> {
-        if self.is_ruled_out()? {
+        if self.is_ruled_out(self.entry.statistics.clone())? {
             self.scan.skipped.add(1);
             return Ok(None);
         }
@@ -83,15 +90,35 @@ impl Morsel for FileMorsel {
     fn into_stream(self: Box<Self>) -> Batches {
         let table = Arc::clone(&self.scan.source.table);
         let location = self.file.file.location.clone();
-        let name =
-            move |error| Error::from(error).context(format!("table `{table}`: {location}")).into();
-        stream::once(self.open()).try_flatten().map_err(name).boxed()
+        let name = move |error| {
+            let error = Error::from(error);
+            // A store's errors start with the location.
+            let is_located = error.to_string().starts_with(&location.to_string());
+            let error = if is_located { error } else { error.context(&location) };
+            error.context(format!("table `{table}`")).into()
+        };
+        let batches = stream::once(Arc::<Self>::from(self).open()).try_flatten();
+        let batches = AssertUnwindSafe(batches).catch_unwind();
+        batches.map(|item| item.unwrap_or_else(|_| Err(undecodable().into()))).map_err(name).boxed()
     }
 }
 
+/// What a panic of the Parquet reader on a damaged file becomes.
+pub(super) fn undecodable() -> Error {
+    Error::corrupt("the file is damaged: it cannot be decoded")
+}
+
 impl FileMorsel {
+    pub(super) fn source(&self) -> &LakeSource {
+        &self.scan.source
+    }
+
+    pub(super) fn batch_size(&self) -> usize {
+        self.scan.source.batch_size.unwrap_or(DEFAULT_BATCH_SIZE)
+    }
+
     /// Dynamic filters tighten while the query runs, so this is asked as late as possible.
-    fn is_ruled_out(&self) -> DataFusionResult<bool> {
+    pub(super) fn is_ruled_out(&self, bounds: Option<Arc<Statistics>>) -> DataFusionResult<bool> {
         let Some(filter) = self.scan.source.filter() else { return Ok(false) };
         let schema = self.scan.source.table_schema().file_schema();
         let constants: HashMap<&str, &ScalarValue> = (self.file.constants.iter())
@@ -99,25 +126,30 @@ impl FileMorsel {
             .collect();
         let filter = replace_columns_with_literals(filter, &constants)?;
         let mut entry = self.entry.clone();
-        entry.statistics.get_or_insert_with(|| Arc::new(Statistics::new_unknown(schema)));
+        entry.statistics = bounds.or_else(|| Some(Arc::new(Statistics::new_unknown(schema))));
         let pruner = FilePruner::try_new(filter, schema, &entry, Count::new());
         pruner.map_or(Ok(false), |mut pruner| pruner.should_prune())
     }
 
-    async fn open(self: Box<Self>) -> DataFusionResult<Batches> {
+    async fn open(self: Arc<Self>) -> DataFusionResult<Batches> {
         let source = &self.scan.source;
-        if self.file.format != FileFormat::Parquet {
-            Err(Error::unsupported(format!("{:?} files cannot be read yet", self.file.format)))?;
-        }
-        if self.file.deletes.is_none() {
+        if self.file.format == FileFormat::Parquet && self.file.deletes.is_none() {
             let (parquet, limit) = (source.parquet.clone(), self.scan.config.limit);
             return self.read_parquet(parquet, &source.projection, limit).await;
         }
         let finisher = Finisher::new(source, &self.file).await?;
-        let table = source.table_schema().table_schema();
-        let plain = ProjectionExprs::from_indices(&finisher.columns, table);
-        let parquet = source.parquet.clone().with_pushdown_filters(false);
-        let batches = self.read_parquet(parquet, &plain, None).await?;
+        let columns = &finisher.columns;
+        let batches = match &self.file.format {
+            FileFormat::Parquet => {
+                let table = source.table_schema().table_schema();
+                let plain = ProjectionExprs::from_indices(columns, table);
+                let parquet = source.parquet.clone().with_pushdown_filters(false);
+                self.read_parquet(parquet, &plain, None).await?.err_into().boxed()
+            }
+            FileFormat::Orc => Arc::clone(&self).read_orc(columns).await?,
+            FileFormat::Avro => self.read_avro(columns).await?,
+            FileFormat::Text(format) => self.read_text(format, columns)?,
+        };
         Ok(batches.map(move |batch| finisher.finish(batch?)).boxed())
     }
 
@@ -135,7 +167,7 @@ impl FileMorsel {
         entry.arrow_schema = Some(adapter.file_schema());
 
         let store = source.storage.store(&file.file.location)?;
-        let reader = FileReader::new(Arc::clone(&store), file.file.clone(), footer);
+        let reader = FileReader { bytes: self.bytes()?, footer };
         let parquet = parquet.with_parquet_file_reader_factory(Arc::new(reader));
         let parquet = parquet.try_pushdown_projection(projection)?;
         let parquet =

@@ -11,38 +11,28 @@ use datafusion::parquet::arrow::arrow_reader::ArrowReaderOptions;
 use datafusion::parquet::arrow::async_reader::AsyncFileReader;
 use datafusion::parquet::errors::{ParquetError, Result};
 use datafusion::parquet::file::metadata::ParquetMetaData;
-use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder};
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use lakeway_storage::{FileInfo, storage_error};
-use object_store::ObjectStore;
 
 use super::footer::Footer;
+use crate::decode::Source;
 
 #[derive(Debug, Clone)]
 pub(super) struct FileReader {
-    store: Arc<dyn ObjectStore>,
-    file: FileInfo,
-    footer: Arc<Footer>,
-    bytes_read: Count,
-}
-
-impl FileReader {
-    pub(super) fn new(store: Arc<dyn ObjectStore>, file: FileInfo, footer: Arc<Footer>) -> Self {
-        Self { store, file, footer, bytes_read: Count::new() }
-    }
+    pub(super) bytes: Source,
+    pub(super) footer: Arc<Footer>,
 }
 
 impl ParquetFileReaderFactory for FileReader {
     fn create_reader(
         &self,
-        partition: usize,
+        _partition: usize,
         _file: PartitionedFile,
         _metadata_size_hint: Option<usize>,
-        metrics: &ExecutionPlanMetricsSet,
+        _metrics: &ExecutionPlanMetricsSet,
     ) -> DataFusionResult<Box<dyn AsyncFileReader + Send>> {
-        let bytes_read = MetricBuilder::new(metrics).counter("bytes_scanned", partition);
-        Ok(Box::new(Self { bytes_read, ..self.clone() }))
+        Ok(Box::new(self.clone()))
     }
 }
 
@@ -53,11 +43,8 @@ impl AsyncFileReader for FileReader {
 
     fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, Result<Vec<Bytes>>> {
         async move {
-            let location = &self.file.location;
-            let parts = (self.store.get_ranges(location.path(), &ranges).await)
-                .map_err(|error| ParquetError::External(storage_error(location, error).into()))?;
-            self.bytes_read.add(parts.iter().map(Bytes::len).sum());
-            Ok(parts)
+            let parts = self.bytes.read_ranges(&ranges).await;
+            parts.map_err(|error| ParquetError::External(error.into()))
         }
         .boxed()
     }

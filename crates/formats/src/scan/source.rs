@@ -24,7 +24,8 @@ use object_store::ObjectStore;
 use super::open::Opener;
 use crate::FieldMatch;
 
-/// DataFusion's Parquet source, with the catalog's own storage and the table's rules for columns.
+/// DataFusion's Parquet source, with the other formats, the catalog's own storage and the table's
+/// rules for columns.
 ///
 /// Its state is data alone: the table, the [`FieldMatch`]es, the Parquet source's projection, filter
 /// and options, and a [`ScanFile`](crate::ScanFile) on each file. Readers and adapters are made from
@@ -37,6 +38,7 @@ pub struct LakeSource {
     /// Kept from `parquet` until a file is opened, since some files are read for other columns.
     pub(super) projection: ProjectionExprs,
     pub(super) parquet: ParquetSource,
+    pub(super) batch_size: Option<usize>,
 }
 
 impl LakeSource {
@@ -54,7 +56,14 @@ impl LakeSource {
         let all: Vec<usize> = (0..schema.table_schema().fields().len()).collect();
         let projection = ProjectionExprs::from_indices(&all, schema.table_schema());
         let parquet = ParquetSource::new(schema).with_table_parquet_options(options);
-        Self { table: table.into(), storage, matches: matches.into(), projection, parquet }
+        Self {
+            table: table.into(),
+            storage,
+            matches: matches.into(),
+            projection,
+            parquet,
+            batch_size: None,
+        }
     }
 
     /// Whether the plan leaves it to the scan to drop the rows that fail its filter.
@@ -95,8 +104,8 @@ impl FileSource for LakeSource {
     }
 
     fn with_batch_size(&self, batch_size: usize) -> Arc<dyn FileSource> {
-        let sized = self.around(self.parquet.with_batch_size(batch_size));
-        sized.unwrap_or_else(|_| Arc::new(self.clone()))
+        let sized = Self { batch_size: Some(batch_size), ..self.clone() };
+        sized.around(self.parquet.with_batch_size(batch_size)).unwrap_or_else(|_| Arc::new(sized))
     }
 
     fn filter(&self) -> Option<Arc<dyn PhysicalExpr>> {

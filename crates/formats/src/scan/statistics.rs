@@ -1,4 +1,6 @@
-//! Estimates for the planner from Parquet footers, for tables that keep none of their own.
+//! Estimates for the planner from the files' footers, for tables that keep none of their own.
+
+use std::sync::Arc;
 
 use datafusion::arrow::datatypes::Schema;
 use datafusion::common::stats::Precision;
@@ -6,19 +8,24 @@ use datafusion::common::{ColumnStatistics, ScalarValue, Statistics};
 use datafusion::functions_aggregate::min_max::{MaxAccumulator, MinAccumulator};
 use datafusion::logical_expr::Accumulator;
 use datafusion::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use datafusion::physical_plan::metrics::Count;
 use futures::{StreamExt, TryStreamExt, stream};
 use lakeway_core::{Error, Result, ResultExt};
 use lakeway_storage::Storage;
 
 use super::ScanFile;
 use super::footer::{self, Footer};
-use crate::FieldMatch;
+use crate::decode::{Source, orc};
+use crate::{FieldMatch, FileFormat};
 
 /// With more files, an even sample of this many stands for them all.
 const MAX_FOOTERS: usize = 64;
 
+/// A guess, for formats that do not count their rows.
+const BYTES_PER_VALUE: u64 = 8;
+
 /// Statistics of `files` as a table of `schema`, with bounds for the `projection`'s columns. The
-/// row count is exact when every footer was read; the rest are estimates.
+/// row count is exact when every file's footer gave it; the rest are estimates.
 pub async fn footer_statistics(
     storage: &Storage,
     schema: &Schema,
@@ -29,16 +36,19 @@ pub async fn footer_statistics(
     let sample: Vec<&ScanFile> =
         files.iter().step_by(files.len().div_ceil(MAX_FOOTERS).max(1)).collect();
     let loads: Vec<_> = (sample.iter())
-        .map(|ScanFile { file, .. }| async move {
-            footer::load(storage, file).await.context(|| &file.location)
-        })
+        .map(|&file| async move { summarize(storage, file).await.context(|| &file.file.location) })
         .collect();
-    let footers: Vec<_> = stream::iter(loads).buffered(MAX_FOOTERS).try_collect().await?;
+    let summaries: Vec<_> = stream::iter(loads).buffered(MAX_FOOTERS).try_collect().await?;
 
-    let rows: i64 = footers.iter().map(|footer| footer.metadata.file_metadata().num_rows()).sum();
+    let row_bytes = BYTES_PER_VALUE * schema.fields().len().max(1) as u64;
+    let rows = (sample.iter().zip(&summaries))
+        .map(|(file, (rows, _))| rows.unwrap_or(file.file.size.div_ceil(row_bytes)))
+        .fold(0, u64::saturating_add);
+    let is_counted = sample.len() == files.len() && summaries.iter().all(|(n, _)| n.is_some());
+    let footers: Vec<_> = summaries.into_iter().filter_map(|(_, footer)| footer).collect();
+    let is_complete = footers.len() == files.len();
     let mut statistics = Statistics::new_unknown(schema);
-    let is_complete = sample.len() == files.len();
-    statistics.num_rows = if is_complete {
+    statistics.num_rows = if is_counted {
         Precision::Exact(rows as usize)
     } else {
         let all_bytes: u64 = files.iter().map(|file| file.file.size).sum();
@@ -60,6 +70,24 @@ pub async fn footer_statistics(
     }
     statistics.calculate_total_byte_size(schema);
     Ok(statistics)
+}
+
+/// A file's number of rows, and its footer if it is Parquet.
+async fn summarize(
+    storage: &Storage,
+    ScanFile { file, format, .. }: &ScanFile,
+) -> Result<(Option<u64>, Option<Arc<Footer>>)> {
+    Ok(match format {
+        FileFormat::Parquet => {
+            let footer = footer::load(storage, file).await?;
+            (Some(footer.metadata.file_metadata().num_rows().unsigned_abs()), Some(footer))
+        }
+        FileFormat::Orc => {
+            let source = Source::new(storage, file, Count::new())?;
+            (Some(orc::Footer::load(storage, &source).await?.rows), None)
+        }
+        FileFormat::Avro | FileFormat::Text(_) => (None, None),
+    })
 }
 
 #[derive(Default)]

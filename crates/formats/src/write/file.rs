@@ -1,13 +1,10 @@
-//! One Parquet file, uploaded as it is written.
+//! One data file, uploaded as it is written.
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use datafusion::arrow::datatypes::{DataType, Float32Type, Float64Type};
 use datafusion::common::ScalarValue;
-use datafusion::parquet::arrow::ArrowWriter;
-use datafusion::parquet::arrow::arrow_writer::ArrowWriterOptions;
-use datafusion::parquet::errors::ParquetError;
 use lakeway_core::{Error, ErrorKind, Result, io};
 use lakeway_storage::{Location, storage_error};
 use object_store::buffered::BufWriter;
@@ -15,13 +12,16 @@ use tokio::io::AsyncWriteExt;
 use uuid::Uuid;
 
 use super::WrittenFile;
+use super::encode::Encoder;
 use super::tasks::Job;
 
 pub(super) struct OpenFile {
     job: Arc<Job>,
     location: Location,
     partition: Vec<ScalarValue>,
-    encoder: ArrowWriter<Vec<u8>>,
+    encoder: Box<dyn Encoder>,
+    sent: u64,
+    rows: u64,
     upload: Upload,
     nan_counts: Vec<u64>,
 }
@@ -29,34 +29,37 @@ pub(super) struct OpenFile {
 impl OpenFile {
     pub(super) fn create(job: Arc<Job>, partition: Vec<ScalarValue>) -> Result<Self> {
         let layout = &job.write.layout;
-        let name = format!("part-{}.parquet", Uuid::new_v4());
+        let name = format!("part-{}.{}", Uuid::new_v4(), layout.encoding.extension());
         let location = layout.partitioner.folder(&partition)?.join(&name)?;
         let store = job.write.storage.store(&location)?;
         let upload = Upload(Some(BufWriter::new(store, location.path().clone())));
-        let super::Encoding::Parquet(properties) = &layout.encoding;
-        // Readers built on older Arrows fail on a stored schema that has view types.
-        let options = ArrowWriterOptions::new()
-            .with_properties((**properties).clone())
-            .with_skip_arrow_metadata(true);
-        let encoder =
-            ArrowWriter::try_new_with_options(Vec::new(), Arc::clone(&job.file_schema), options)
-                .map_err(encoding_error)?;
+        let encoder = layout.encoding.encoder(&job.file_schema)?;
         job.uncommitted.add(location.clone());
-        Ok(Self { job, location, partition, encoder, upload, nan_counts: Vec::new() })
+        Ok(Self {
+            job,
+            location,
+            partition,
+            encoder,
+            sent: 0,
+            rows: 0,
+            upload,
+            nan_counts: Vec::new(),
+        })
     }
 
     /// About how long the file would be if it were finished now.
     pub(super) fn size(&self) -> u64 {
-        (self.encoder.bytes_written() + self.encoder.in_progress_size()) as u64
+        self.sent + self.encoder.pending_size() as u64
     }
 
     /// The memory that [`flush`](Self::flush) would free.
     pub(super) fn buffered(&self) -> usize {
-        self.encoder.memory_size()
+        self.encoder.buffered()
     }
 
     pub(super) async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.encoder.write(batch).map_err(encoding_error)?;
+        self.encoder.write(batch)?;
+        self.rows += batch.num_rows() as u64;
         let mut counts = Vec::with_capacity(self.nan_counts.len());
         batch.columns().iter().for_each(|column| count_nans(column, &mut counts));
         self.nan_counts.resize(counts.len(), 0);
@@ -64,14 +67,14 @@ impl OpenFile {
         self.send().await
     }
 
-    /// Ends the row group.
+    /// Ends the row group or stripe.
     pub(super) async fn flush(&mut self) -> Result<()> {
-        self.encoder.flush().map_err(encoding_error)?;
+        self.encoder.flush()?;
         self.send().await
     }
 
     pub(super) async fn finish(mut self) -> Result<()> {
-        let footer = self.encoder.finish().map_err(encoding_error)?;
+        let footer = self.encoder.finish()?;
         self.send().await?;
         if let Some(mut upload) = self.upload.0.take() {
             let done = upload.shutdown().await;
@@ -82,19 +85,18 @@ impl OpenFile {
         }
         self.job.written.lock().push(WrittenFile {
             location: self.location,
-            size: self.encoder.bytes_written() as u64,
-            rows: footer.file_metadata().num_rows().unsigned_abs(),
+            size: self.sent,
+            rows: self.rows,
             partition: self.partition,
-            footer: Some(
-                footer.into_builder().set_column_index(None).set_offset_index(None).build(),
-            ),
+            footer,
             nan_counts: self.nan_counts,
         });
         Ok(())
     }
 
     async fn send(&mut self) -> Result<()> {
-        let encoded = std::mem::take(self.encoder.inner_mut());
+        let encoded = std::mem::take(self.encoder.output());
+        self.sent += encoded.len() as u64;
         match &mut self.upload.0 {
             Some(upload) if !encoded.is_empty() => upload
                 .put(encoded.into())
@@ -114,10 +116,6 @@ impl Drop for Upload {
             drop(io::spawn_to_end(async move { upload.abort().await }));
         }
     }
-}
-
-fn encoding_error(error: ParquetError) -> Error {
-    Error::wrap(ErrorKind::Failed, error)
 }
 
 /// Appends a count for each leaf of `values`, in Parquet's column order.

@@ -1,5 +1,6 @@
-//! From a plan's rows to partitioned Parquet files, and on to a commit.
+//! From a plan's rows to partitioned files, and on to a commit.
 
+mod encode;
 mod exec;
 mod fanout;
 mod file;
@@ -16,10 +17,11 @@ use datafusion::common::ScalarValue;
 use datafusion::execution::TaskContext;
 use datafusion::parquet::basic::{BrotliLevel, Compression, GzipLevel, ZstdLevel};
 use datafusion::parquet::file::metadata::ParquetMetaData;
-use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::physical_plan::ExecutionPlan;
 use lakeway_core::{Error, Result, ResultExt, io};
 use lakeway_storage::{Location, Storage, Uncommitted};
+
+pub use self::encode::{Encoding, OrcCompression};
 
 /// Says which partition each row belongs to, and where that partition's new files go.
 pub trait Partitioner: Debug + Send + Sync {
@@ -29,6 +31,11 @@ pub trait Partitioner: Debug + Send + Sync {
     /// The types and directions of the values that each partition's rows are sorted by.
     fn sort_keys(&self) -> Vec<(DataType, SortOptions)> {
         Vec::new()
+    }
+
+    /// A batch of [`Layout::schema`] as it is to be stored. An error stops the write.
+    fn prepare(&self, batch: RecordBatch, _context: &TaskContext) -> Result<RecordBatch> {
+        Ok(batch)
     }
 
     /// One array for each key type, then one for each sort key, from a batch of [`Layout::schema`].
@@ -62,13 +69,6 @@ pub struct WrittenFile {
     pub footer: Option<ParquetMetaData>,
     /// How many NaNs each of the footer's columns holds; Parquet does not record it.
     pub nan_counts: Vec<u64>,
-}
-
-/// How new files are encoded.
-#[derive(Debug, Clone)]
-pub enum Encoding {
-    /// Parquet, with its compression, row group size and so on.
-    Parquet(Box<WriterProperties>),
 }
 
 /// What a table's files look like.

@@ -143,7 +143,7 @@ impl Job {
     }
 
     /// Casts a batch of the input to the table's types, and adds its partitions' values.
-    fn keyed(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+    fn keyed(&self, batch: &RecordBatch, context: &TaskContext) -> Result<RecordBatch> {
         let layout = &self.write.layout;
         let mut columns = Vec::with_capacity(batch.num_columns());
         for (values, field) in batch.columns().iter().zip(layout.schema.fields()) {
@@ -156,6 +156,7 @@ impl Job {
             columns.push(values);
         }
         let batch = RecordBatch::try_new(Arc::clone(&layout.schema), columns)?;
+        let batch = layout.partitioner.prepare(batch, context)?;
         let mut columns = batch.project(&layout.stored_columns)?.columns().to_vec();
         columns.extend(layout.partitioner.keys(&batch)?);
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
@@ -177,20 +178,22 @@ impl PartitionStream for FirstPass {
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let files = Fanout::new(Arc::clone(&self.job), &context);
-        let batches = self.input.execute(self.partition, context);
-        let start = (Arc::clone(&self.job), batches, files);
-        let leftovers = stream::try_unfold(start, |(job, batches, mut files)| async move {
-            let mut batches = batches?;
-            while let Some(batch) = batches.try_next().await? {
-                let keyed = job.keyed(&batch)?;
-                let max_open = if keyed.num_columns() > job.keys.end { 0 } else { MAX_OPEN_FILES };
-                if let Some(left) = files.write_some(&keyed, max_open).await? {
-                    return Ok(Some((left, (job, Ok(batches), files))));
+        let batches = self.input.execute(self.partition, Arc::clone(&context));
+        let start = (Arc::clone(&self.job), context, batches, files);
+        let leftovers =
+            stream::try_unfold(start, |(job, context, batches, mut files)| async move {
+                let mut batches = batches?;
+                while let Some(batch) = batches.try_next().await? {
+                    let keyed = job.keyed(&batch, &context)?;
+                    let max_open =
+                        if keyed.num_columns() > job.keys.end { 0 } else { MAX_OPEN_FILES };
+                    if let Some(left) = files.write_some(&keyed, max_open).await? {
+                        return Ok(Some((left, (job, context, Ok(batches), files))));
+                    }
                 }
-            }
-            files.finish().await?;
-            Ok::<_, DataFusionError>(None)
-        });
+                files.finish().await?;
+                Ok::<_, DataFusionError>(None)
+            });
         Box::pin(RecordBatchStreamAdapter::new(Arc::clone(self.schema()), leftovers))
     }
 }

@@ -84,7 +84,7 @@ fn add_column(record: &mut Table, column: &Column) -> Result<()> {
     columns.all.insert(columns.stored_count, column);
     columns.stored_count += 1;
     store_spark_schema(record, &columns)?;
-    Definition::new(record.clone()).map(drop)
+    Definition::new(record.clone(), None).map(drop)
 }
 
 fn set_comment(record: &mut Table, name: &str, comment: &str) -> Result<()> {
@@ -107,7 +107,7 @@ fn columns_of(record: &Table) -> Result<Columns> {
     if let Some(key) = keys.find(|key| key.starts_with("avro.schema.")) {
         return Err(Error::unsupported(format!("its columns come from `{key}`; change that")));
     }
-    let columns = Definition::new(record.clone())?.columns;
+    let columns = Definition::new(record.clone(), None)?.columns;
     columns.all.iter().try_for_each(HiveColumn::check_writable)?;
     Ok(columns)
 }

@@ -49,13 +49,13 @@ async fn apply(backend: &Backend, name: &TableName, changes: &[TableChange]) -> 
         match changes {
             [TableChange::Rename(to)] => rename(backend, record, to).await,
             [TableChange::AddPartition { .. }, ..] => {
-                partitions::add(&backend.table(record)?, changes).await
+                partitions::add(&backend.table(record).await?, changes).await
             }
             [TableChange::DropPartition { .. }, ..] => {
-                partitions::drop(&backend.table(record)?, changes).await
+                partitions::drop(&backend.table(record).await?, changes).await
             }
             [TableChange::RepairPartitions { add, drop }] => {
-                repair::repair(backend.table(record)?, *add, *drop).await
+                repair::repair(backend.table(record).await?, *add, *drop).await
             }
             _ => {
                 changes.iter().try_for_each(|change| definition::change(&mut record, change))?;

@@ -29,7 +29,7 @@ pub(super) async fn add(table: &HiveTable, changes: &[TableChange]) -> Result<()
             Some(path) if !path.contains(":/") && !path.starts_with('/') => {
                 table.definition.location.join(path)?
             }
-            Some(location) => Location::parse(location)?,
+            Some(location) => table.backend.storage.locate(location)?,
         };
         if taken.insert(values.clone()) {
             partitions.push(table.new_partition(values, &folder));

@@ -7,7 +7,7 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 use futures::{StreamExt, TryStreamExt, stream};
 use lakeway_core::{Error, Result};
-use lakeway_formats::ScanFile;
+use lakeway_formats::{Clock, ScanFile};
 use lakeway_metastore::partition_values;
 use lakeway_storage::{FileInfo, Location, Storage, storage_error};
 use object_store::ObjectStoreExt;
@@ -19,39 +19,52 @@ use crate::{partition, spark};
 const CONCURRENT_LISTINGS: usize = 32;
 
 /// A partition's values, and its files.
-type Listed = (Vec<String>, Vec<FileInfo>);
+type Listed = (Vec<String>, Vec<ScanFile>);
+
+/// What a scan is to read.
+pub(crate) struct Selected {
+    pub(crate) files: Vec<ScanFile>,
+    pub(crate) partitions_read: usize,
+    pub(crate) partitions_skipped: usize,
+}
 
 /// The files of the partitions that `filters` leave, listed afresh.
 pub(crate) async fn select(
     table: &HiveTable,
     session: &dyn Session,
     filters: &[Expr],
-) -> Result<Vec<ScanFile>> {
+) -> Result<Selected> {
     let definition = &table.definition;
+    let clock = Clock::of_session(session.config_options())?;
     if !definition.is_partitioned() {
-        let files = list_folder(table, &definition.location).await?;
-        return Ok(files.into_iter().map(|file| scan_file(file, Vec::new())).collect());
+        let files = list_folder(table, &definition.location).await?.into_iter();
+        let scanned = |file| ScanFile { clock, ..ScanFile::new(file, definition.format.clone()) };
+        let files = files.map(scanned).collect();
+        return Ok(Selected { files, partitions_read: 0, partitions_skipped: 0 });
     }
-    let partitions = if spark::has_unregistered_partitions(&definition.record) {
-        prune(session, &definition.key_schema, filters, discover(table).await?)?
+    let (count, partitions) = if spark::has_unregistered_partitions(&definition.record) {
+        let all = discover(table).await?;
+        (all.len(), prune(session, &definition.key_schema, filters, all)?)
     } else {
-        list_registered(table, session, filters).await?
+        let names = table.backend.metastore.list_partition_names(&definition.name).await?;
+        (names.len(), list_registered(table, session, filters, names).await?)
     };
     let (texts, files): (Vec<_>, Vec<_>) = partitions.into_iter().unzip();
-    let values = partition::parse(&definition.key_schema, &texts)?;
+    let values = partition::parse_in(clock, &definition.key_schema, &texts)?;
     let mut selected = Vec::new();
     for (row, files) in files.into_iter().enumerate() {
         let constants = (definition.columns.stored_count..).zip(values.columns());
         let constants: Vec<_> = constants
             .map(|(position, values)| Ok((position, ScalarValue::try_from_array(values, row)?)))
             .collect::<Result<_>>()?;
-        selected.extend(files.into_iter().map(|file| scan_file(file, constants.clone())));
+        selected.extend(files.into_iter().map(|file| ScanFile {
+            constants: constants.clone(),
+            clock,
+            ..file
+        }));
     }
-    Ok(selected)
-}
-
-fn scan_file(file: FileInfo, constants: Vec<(usize, ScalarValue)>) -> ScanFile {
-    ScanFile { constants, ..ScanFile::new(file, lakeway_formats::FileFormat::Parquet) }
+    let (partitions_read, partitions_skipped) = (texts.len(), count - texts.len());
+    Ok(Selected { files: selected, partitions_read, partitions_skipped })
 }
 
 /// Prunes by name, so that only the partitions that are needed are fetched and listed.
@@ -59,9 +72,9 @@ async fn list_registered(
     table: &HiveTable,
     session: &dyn Session,
     filters: &[Expr],
+    names: Vec<String>,
 ) -> Result<Vec<Listed>> {
     let (definition, metastore) = (&table.definition, &table.backend.metastore);
-    let names = metastore.list_partition_names(&definition.name).await?;
     let candidates = names.into_iter().map(|name| Ok((partition_values(&name)?, name)));
     let kept = prune(session, &definition.key_schema, filters, candidates.collect::<Result<_>>()?)?;
     let (mut wanted, names): (Vec<_>, Vec<_>) = kept.into_iter().unzip();
@@ -75,7 +88,9 @@ async fn list_registered(
     partitions.dedup_by(|one, other| one.values == other.values);
 
     let listings = stream::iter(partitions).map(|partition| async move {
+        let format = definition.partition_format(&partition)?;
         let files = list_folder(table, &definition.partition_folder(&partition)?).await?;
+        let files = files.into_iter().map(|file| ScanFile::new(file, format.clone())).collect();
         Ok((partition.values, files))
     });
     listings.buffered(CONCURRENT_LISTINGS).try_collect().await
@@ -85,7 +100,7 @@ async fn list_registered(
 async fn discover(table: &HiveTable) -> Result<Vec<Listed>> {
     let definition = &table.definition;
     let keys = definition.columns.keys();
-    let mut partitions: BTreeMap<Vec<String>, Vec<FileInfo>> = BTreeMap::new();
+    let mut partitions: BTreeMap<Vec<String>, Vec<ScanFile>> = BTreeMap::new();
     for (path, file) in visible_files(table, &definition.location).await? {
         let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
         let found = folder.split('/').map(|part| part.split('=').next().map(str::to_lowercase));
@@ -93,6 +108,7 @@ async fn discover(table: &HiveTable) -> Result<Vec<Listed>> {
             let location = file.location;
             return Err(Error::unsupported(format!("{location} is not in a partition's folder")));
         }
+        let file = ScanFile::new(file, definition.format.clone());
         partitions.entry(partition_values(folder)?).or_default().push(file);
     }
     Ok(partitions.into_iter().collect())

@@ -11,6 +11,7 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, TableProviderFilterPushDown};
 use lakeway_core::Result;
+use lakeway_formats::Clock;
 
 use crate::partition;
 
@@ -31,7 +32,8 @@ pub(super) fn prune<T>(
     mut candidates: Vec<(Vec<String>, T)>,
 ) -> Result<Vec<(Vec<String>, T)>> {
     let texts: Vec<&[String]> = candidates.iter().map(|(values, _)| values.as_slice()).collect();
-    let mut values: RecordBatch = partition::parse(keys, &texts)?;
+    let clock = Clock::of_session(session.config_options())?;
+    let mut values: RecordBatch = partition::parse_in(clock, keys, &texts)?;
     let schema = DFSchema::try_from(keys.clone())?;
     for filter in filters.iter().filter_map(|filter| implied(keys, filter)) {
         let filter = session.create_physical_expr(unnormalize_col(filter), &schema)?;

@@ -82,7 +82,7 @@ pub(super) async fn describe(backend: &Backend, record: &Table) -> Result<TableS
         let type_name = if is_local { "timestamp_ntz".into() } else { listed.type_name.clone() };
         Column { name: field.name, type_name, ..listed }
     };
-    let listed = Columns::of(record)?.all.into_iter().map(|column| column.spec);
+    let listed = Columns::of(record, None)?.all.into_iter().map(|column| column.spec);
     let names = properties.remove("spark.query-column-names").unwrap_or_default();
     let mut query_columns: Vec<String> = names.split(',').map(str::to_owned).collect();
     // A name such as `max(a, b)` has a comma of its own.

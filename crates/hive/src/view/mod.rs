@@ -49,7 +49,7 @@ pub(crate) async fn describe(backend: &Backend, record: &Table) -> Result<TableS
     // Only Spark's copy has the case of names, and types that the metastore refuses.
     let columns = match spark::columns(record)? {
         Some(columns) if view.dialect != "hive" => columns,
-        _ => Columns::of(record)?.all,
+        _ => Columns::of(record, None)?.all,
     };
     let mut properties = record.parameters.clone();
     properties.retain(|key, _| !is_reserved(key) && !key.starts_with(PREFIX));

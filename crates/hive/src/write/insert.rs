@@ -13,7 +13,6 @@ use super::plan::{Plan, Replaced, Staged, staged};
 use super::publish::Publication;
 use super::staging::Staging;
 use super::{RETRIES, may_pass};
-use crate::definition::Definition;
 use crate::selection::Selection;
 use crate::table::HiveTable;
 use crate::{spark, statistics};
@@ -79,7 +78,7 @@ async fn publish(
         (|| update_records(&table, &plan)).retry(RETRIES).when(may_pass).await?;
         Publication::new(&table, id, plan).run(lock.as_ref()).await
     };
-    let outcome = published.await;
+    let outcome = super::observed(planned, Box::pin(published)).await;
     lock.release().await;
     outcome
 }
@@ -88,16 +87,21 @@ async fn publish(
 async fn reload(table: &HiveTable) -> Result<HiveTable> {
     let planned = &table.definition;
     let record = table.backend.metastore.get_table(&planned.name).await.if_found()?;
-    let current = record.map(Definition::new).transpose()?.filter(|current| {
+    let current = match record {
+        Some(record) => Some(table.backend.table(record).await?.definition),
+        None => None,
+    };
+    let current = current.filter(|current| {
         let (now, then) = (&current.record, &planned.record);
         now.create_time == then.create_time
             && now.storage.input_format == then.storage.input_format
             && now.storage.serde == then.storage.serde
+            && current.format == planned.format
             && current.location == planned.location
             && current.schema == planned.schema
             && current.key_schema == planned.key_schema
     });
-    let definition = current.map(Arc::new).ok_or_else(|| {
+    let definition = current.ok_or_else(|| {
         Error::conflict("it was dropped or altered during the write, so no row has changed")
     })?;
     Ok(HiveTable { definition, ..table.clone() })

@@ -6,12 +6,12 @@
 use std::collections::{HashMap, HashSet};
 
 use lakeway_core::{Error, ErrorKind, Result, ResultExt};
-use lakeway_formats::ScanFile;
 use lakeway_storage::{FileInfo, Location, storage_error};
 use object_store::ObjectStoreExt;
 use serde::{Deserialize, Serialize};
 
 use super::WRITE_ID;
+use crate::scan::files::Selected;
 use crate::table::HiveTable;
 
 /// In the table's folder. There is one at most, since its writer holds the table's lock.
@@ -130,16 +130,14 @@ impl Entry {
 }
 
 /// The files that `list` finds, but for those that an unfinished write has yet to add or remove.
-pub(crate) async fn committed_files<F>(
-    table: &HiveTable,
-    list: impl Fn() -> F,
-) -> Result<Vec<ScanFile>>
+pub(crate) async fn committed_files<F>(table: &HiveTable, list: impl Fn() -> F) -> Result<Selected>
 where
-    F: Future<Output = Result<Vec<ScanFile>>>,
+    F: Future<Output = Result<Selected>>,
 {
     let mut before = None;
     for _ in 0..MAX_LISTINGS {
-        let mut files = list().await?;
+        let mut selected = list().await?;
+        let files = &mut selected.files;
         let location = &table.definition.location;
         let after = match Journal::load(table).await {
             // A table can be one file, or have all its partitions away from a folder that is closed.
@@ -159,7 +157,7 @@ where
             let surplus = journal.surplus(&folders, files.iter().map(|file| &file.file))?;
             files.retain(|file| !surplus.contains(&file.file.location));
         }
-        return Ok(files);
+        return Ok(selected);
     }
     Err(Error::conflict("it was overwritten each time that its files were listed; try again"))
 }

@@ -13,11 +13,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::ConstantBuilder;
-use datafusion::parquet::basic::Compression;
-use datafusion::parquet::file::properties::WriterProperties;
 use lakeway_core::{Error, ErrorKind, Result};
-use lakeway_formats::{Commit, Layout, Write, parse_compression};
+use lakeway_formats::{Commit, Layout, Write};
 use lakeway_metastore::{Partition, StorageDescriptor, Table};
+use tracing::Instrument;
 
 pub(crate) use self::insert::{insert, truncate};
 pub(crate) use self::journal::committed_files;
@@ -26,7 +25,7 @@ use self::publish::Publication;
 use self::staging::Staging;
 use crate::columns::HiveColumn;
 use crate::definition::Definition;
-use crate::format::is_true;
+use crate::format::{encoding, is_true};
 use crate::spark;
 use crate::table::HiveTable;
 
@@ -53,24 +52,22 @@ pub(crate) fn skips_trash(table: &Table) -> bool {
 
 const TARGET_FILE_SIZE: u64 = 256 << 20;
 
-/// The codec that the table asks for, or else Spark's default.
-pub(crate) fn compression(table: &Table) -> Result<Compression> {
-    let codec = (spark::option(table, "compression"))
-        .or_else(|| table.parameter("parquet.compression"))
-        .or_else(|| spark::option(table, "parquet.compression"));
-    codec.map_or(Ok(Compression::SNAPPY), |codec| parse_compression(codec, None))
+/// Shows a publication in traces, and counts it if it succeeds.
+async fn observed(table: &HiveTable, commit: impl Future<Output = Result<()>>) -> Result<()> {
+    commit.instrument(tracing::debug_span!("commit", table = %table.definition.name)).await?;
+    metrics::counter!("lakeway_commits", "format" => "hive").increment(1);
+    Ok(())
 }
 
 fn write(staging: Arc<Staging>, commit: Arc<dyn Commit>) -> Result<Write> {
     let table = staging.table.clone();
     let definition = &table.definition;
     check_writable(definition)?;
-    let properties = WriterProperties::builder().set_compression(compression(&definition.record)?);
     let layout = Layout {
         schema: Arc::clone(&definition.schema),
         stored_columns: (0..definition.columns.stored_count).collect(),
         partitioner: staging,
-        encoding: lakeway_formats::Encoding::Parquet(Box::new(properties.build())),
+        encoding: encoding(definition)?,
         target_file_size: TARGET_FILE_SIZE,
     };
     Ok(Write { table: definition.name.to_string(), storage: table.backend.storage, layout, commit })

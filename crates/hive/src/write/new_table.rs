@@ -76,7 +76,8 @@ struct NewTable(Arc<Staging>);
 impl Commit for NewTable {
     async fn commit(&self, files: Vec<WrittenFile>) -> Result<()> {
         let lock = self.0.take_lock().await?;
-        let outcome = publish(&self.0, &files, lock.as_ref()).await;
+        let published = Box::pin(publish(&self.0, &files, lock.as_ref()));
+        let outcome = super::observed(&self.0.table, published).await;
         lock.release().await;
         outcome
     }

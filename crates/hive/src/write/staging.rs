@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
-use lakeway_core::{Error, Result, io};
-use lakeway_formats::Partitioner;
+use datafusion::execution::TaskContext;
+use lakeway_core::{Result, ResultExt, io};
+use lakeway_formats::{Clock, FileFormat, Partitioner, TextSize, map_leaves};
 use lakeway_metastore::TableLock;
 use lakeway_storage::{Location, Storage};
 use uuid::Uuid;
 
+use crate::columns::HiveColumn;
 use crate::table::HiveTable;
 
 /// Hive, Spark and Trino all skip a folder whose name starts with a dot.
@@ -25,13 +27,17 @@ pub(super) struct Staging {
     pub(super) id: String,
     folder: Location,
     is_used: AtomicBool,
+    /// The columns that have a `char` or a `varchar` in them.
+    sized: Vec<(usize, Vec<Option<TextSize>>)>,
 }
 
 impl Staging {
     pub(super) fn new(table: HiveTable) -> Result<Arc<Self>> {
         let id = Uuid::new_v4().to_string();
         let folder = folder(&table, &id)?;
-        Ok(Arc::new(Self { table, id, folder, is_used: AtomicBool::new(false) }))
+        let sizes = table.definition.columns.all.iter().map(HiveColumn::sizes).enumerate();
+        let sized = sizes.filter(|(_, sizes)| sizes.iter().any(Option::is_some)).collect();
+        Ok(Arc::new(Self { table, id, folder, sized, is_used: AtomicBool::new(false) }))
     }
 
     pub(super) async fn take_lock(&self) -> Result<Box<dyn TableLock>> {
@@ -70,18 +76,30 @@ impl Partitioner for Staging {
         keys.iter().map(|key| key.data_type().clone()).collect()
     }
 
-    fn keys(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        let columns = &self.table.definition.columns;
-        for (column, values) in columns.all.iter().zip(batch.columns()) {
-            if let (Some(limit), Some(texts)) = (column.max_length(), values.as_string_view_opt())
-                && texts.iter().flatten().any(|t| t.len() > limit && t.chars().count() > limit)
-            {
-                let name = &column.spec.name;
-                let message = format!("column `{name}`: a value is too long for varchar({limit})");
-                return Err(Error::invalid(message));
-            }
+    fn prepare(&self, batch: RecordBatch, context: &TaskContext) -> Result<RecordBatch> {
+        let mut columns = batch.columns().to_vec();
+        for (position, sizes) in &self.sized {
+            let (values, mut sizes) = (&columns[*position], sizes.iter());
+            let fitted =
+                map_leaves(values, values.data_type(), &mut |leaf, _| match sizes.next() {
+                    Some(Some(size)) => size.write(leaf),
+                    _ => Ok(Arc::clone(leaf)),
+                });
+            let name = batch.schema_ref().field(*position).name();
+            columns[*position] = fitted.context(|| format!("column `{name}`"))?;
         }
-        Ok(batch.columns()[columns.stored_count..].to_vec())
+        let definition = &self.table.definition;
+        let has_instants = definition.format == FileFormat::Parquet;
+        let clock = Clock::of_session(context.session_config().options())?;
+        for values in &mut columns[if has_instants { definition.columns.stored_count } else { 0 }..]
+        {
+            *values = clock.times(values)?;
+        }
+        Ok(RecordBatch::try_new(batch.schema(), columns)?)
+    }
+
+    fn keys(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        Ok(batch.columns()[self.table.definition.columns.stored_count..].to_vec())
     }
 
     /// One folder serves every partition, since files' names are unique.

@@ -1,0 +1,58 @@
+//! Decompressing one block that is all in memory.
+
+use std::io::{self, Read};
+
+use lakeway_core::{Error, Result};
+
+/// No block of any format may be larger.
+pub(super) const MAX_BLOCK_BYTES: usize = 1 << 30;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Codec {
+    Deflate,
+    Snappy,
+    Lz4,
+    Lzo,
+    Zstd,
+    Bzip2,
+}
+
+impl Codec {
+    /// Appends what `block` holds, which must be at most `limit` bytes.
+    pub(super) fn expand(self, block: &[u8], limit: usize, out: &mut Vec<u8>) -> Result<()> {
+        let start = out.len();
+        let outcome = self.append(block, limit, out).and_then(|()| match out.len() - start {
+            length if length > limit => Err(io::Error::other("it is too large")),
+            _ => Ok(()),
+        });
+        outcome.map_err(|error| Error::corrupt(format!("a {self:?} block is damaged: {error}")))
+    }
+
+    fn append(self, block: &[u8], limit: usize, out: &mut Vec<u8>) -> io::Result<()> {
+        // Neither Snappy nor LZ4 can shrink anything this many times.
+        let room = limit.min(block.len().saturating_mul(256));
+        let (start, most) = (out.len(), limit as u64 + 1);
+        let length = match self {
+            Self::Deflate => {
+                flate2::bufread::DeflateDecoder::new(block).take(most).read_to_end(out)?
+            }
+            Self::Zstd => zstd::Decoder::with_buffer(block)?.take(most).read_to_end(out)?,
+            Self::Bzip2 => bzip2::bufread::BzDecoder::new(block).take(most).read_to_end(out)?,
+            Self::Snappy => {
+                out.resize(start + snap::raw::decompress_len(block)?.min(room), 0);
+                snap::raw::Decoder::new().decompress(block, &mut out[start..])?
+            }
+            Self::Lz4 => {
+                out.resize(start + room, 0);
+                lz4_flex::decompress_into(block, &mut out[start..]).map_err(io::Error::other)?
+            }
+            Self::Lzo => {
+                super::lzo::expand(block, limit, out)
+                    .map_err(|damage| io::Error::other(damage.0))?;
+                out.len() - start
+            }
+        };
+        out.truncate(start + length);
+        Ok(())
+    }
+}
