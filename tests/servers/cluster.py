@@ -63,6 +63,10 @@ class _Cluster(Server):
     def java_options(self) -> list[str]:
         return []
 
+    def libraries(self, release: Path) -> list[Path]:
+        jars = release.glob("lib/*.jar")
+        return [jar for jar in jars if not jar.name.startswith(("log4j", "derby"))]
+
     def prepare(self) -> Launch:
         release = next(install.archive(self._release).glob("apache-*"))
         schema = max(release.glob("scripts/metastore/upgrade/derby/hive-schema-?.?.0.derby.sql"))
@@ -77,7 +81,7 @@ class _Cluster(Server):
             write_site(listeners[-1], {"metastore.thrift.port": str(port)} | settings)
         jars = [
             *(jar for jar in sorted(spark_jars().iterdir()) if jar.name.startswith(_FROM_SPARK)),
-            *(jar for jar in release.glob("lib/*.jar") if not jar.name.startswith(("log4j", "derby"))),
+            *self.libraries(release),
             *(install.jars(name) / "*" for name in ("hdfs", "s3a")),
         ]
         return Launch(
@@ -140,15 +144,26 @@ class Hive3(_Cluster):
 
 
 class Hive4(_Cluster):
-    """Metastore 4.0, with and without TLS."""
+    """Metastore 4.1, with and without TLS.
+
+    Its code is that in `hive-exec`. Its libraries and schema are those of 4.0, whose tables differ
+    only where they hold column statistics.
+    """
 
     def __init__(self, s3: S3) -> None:
         super().__init__("hive4", _HIVE_4, s3)
         self._tls = network.free_port()
 
     def sites(self) -> dict[str, Settings]:
-        external = {"metastore.warehouse.external.dir": f"file:{self.folder}/external"}
-        return {"core": {}, "hdfs": {}, "hive": external}
+        hive = {
+            "metastore.warehouse.external.dir": f"file:{self.folder}/external",
+            "metastore.schema.verification": "false",
+        }
+        return {"core": {}, "hdfs": {}, "hive": hive}
+
+    def libraries(self, release: Path) -> list[Path]:
+        others = [jar for jar in super().libraries(release) if not jar.name.startswith("hive-")]
+        return [install.jars("hive4") / "*", *others]
 
     def listeners(self) -> dict[int, Settings]:
         tls = {
@@ -197,6 +212,9 @@ class Secure(_Cluster):
             "core": {
                 "fs.defaultFS": "hdfs://secure",
                 "fs.trash.interval": "60",
+                # The metastore makes folders as its caller.
+                "hadoop.proxyuser.hive.hosts": "*",
+                "hadoop.proxyuser.hive.users": "*",
                 "hadoop.security.authentication": "kerberos",
                 "hadoop.rpc.protection": "authentication,integrity,privacy",
             },

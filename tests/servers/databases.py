@@ -28,7 +28,7 @@ class Postgres(Server):
             *("--no-sync", "--auth=scram-sha-256", f"--username={USER}", f"--pwfile={password}"),
             *("--encoding=UTF8", "--locale-provider=icu", "--icu-locale=en-US"),
         ]
-        postgres = [*_not_as_root(), self._bin / "postgres"]
+        postgres: list[str | Path] = [*_not_as_root(), self._bin / "postgres"]
         _set_up([*_not_as_root(), self._bin / "initdb", *options, data])
         _set_up([*postgres, "--single", "-D", data, "postgres"], f"CREATE DATABASE {_DATABASE}")
         settings = {

@@ -60,7 +60,9 @@ def check_catalog(client: Any, name: str, provider: str, properties: dict[str, s
 
 
 def check_access(uri: str, owner: Any, metastore: str) -> None:
-    owner.create_catalog("guarded", Catalog.Type.RELATIONAL, "hive", "", {"metastore.uris": metastore})
+    owner.create_catalog(
+        "guarded", Catalog.Type.RELATIONAL, "hive", "", {"metastore.uris": metastore}
+    )
     owner.add_user("reader")
     reader = GravitinoClient(uri, _METALAKE, auth_data_provider=signed_in("reader"))
     assert reader.list_catalogs() == []

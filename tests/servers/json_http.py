@@ -21,7 +21,9 @@ class Request:
     body: bytes
 
 
-def serve(port: int, answer: Callable[[Request], tuple[int, Json]], tls: ssl.SSLContext | None = None) -> None:
+def serve(
+    port: int, answer: Callable[[Request], tuple[int, Json]], tls: ssl.SSLContext | None = None
+) -> None:
     """Answers requests concurrently, each with a status and a document, until killed."""
 
     class Handler(BaseHTTPRequestHandler):

@@ -78,7 +78,9 @@ class Catalog(Entity):
     def json(self, variant: str) -> Json:
         shown = self._json(() if variant == "v1.1" else self._rules.hidden)
         if variant == "masked":
-            shown["properties"] |= {key: "******" for key in self._rules.hidden if key in self.properties}
+            shown["properties"] |= {
+                key: "******" for key in self._rules.hidden if key in self.properties
+            }
         return shown | {"type": self.type, "provider": self.provider}
 
 

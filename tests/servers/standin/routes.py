@@ -51,7 +51,11 @@ _ROUTES: list[tuple[str, str, Callable[..., Json]]] = [
     ("POST", f"{_METALAKE}/users", access_api.add_user),
     ("POST", f"{_METALAKE}/roles", access_api.create_role),
     ("PUT", f"{_PERMISSIONS}/users/{_NAME}/(grant|revoke)", access_api.change_roles),
-    ("PUT", f"{_PERMISSIONS}/roles/{_NAME}/{_NAME}/{_NAME}/(grant|revoke)", access_api.change_grants),
+    (
+        "PUT",
+        f"{_PERMISSIONS}/roles/{_NAME}/{_NAME}/{_NAME}/(grant|revoke)",
+        access_api.change_grants,
+    ),
     ("GET", _OWNER, access_api.get_owner),
     ("PUT", _OWNER, access_api.set_owner),
 ]

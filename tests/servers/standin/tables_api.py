@@ -18,7 +18,9 @@ def list_schemas(call: Call, metalake: str, catalog: str) -> Json:
     rights = api.rights(call, metalake)
     rights.require(rights.load_catalog((catalog,)), "listSchemas")
     names = _backend(metalake, catalog).schemas()
-    return api.identifiers([metalake, catalog], (n for n in names if rights.see_schema((catalog, n))))
+    return api.identifiers(
+        [metalake, catalog], (n for n in names if rights.see_schema((catalog, n)))
+    )
 
 
 def create_schema(call: Call, metalake: str, catalog: str) -> Json:

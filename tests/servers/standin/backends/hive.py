@@ -72,7 +72,9 @@ class Hive(OnMetastore):
         if any(part["strategy"] != "identity" for part in partitioning):
             raise errors.illegal("Hive partition only supports identity transform")
         stored = len(fields) - len(partitioning)
-        if [[f.name] for f in fields[stored:]] != [[p["fieldName"][0].lower()] for p in partitioning]:
+        if [[f.name] for f in fields[stored:]] != [
+            [p["fieldName"][0].lower()] for p in partitioning
+        ]:
             raise errors.illegal("The partition field must be placed at the end of the columns")
 
         given: dict[str, str] = request["properties"]

@@ -1,4 +1,4 @@
-"""Iceberg tables in the metastore: read from their metadata files, and changed by the test Spark."""
+"""Iceberg tables: read from their metadata files, changed by the test Spark."""
 
 import http.client
 import json
@@ -100,7 +100,7 @@ def _type(iceberg: types.Type) -> types.Type:
             return types.list_of(_type(element))
         case {"type": "map", "key": key, "value": value}:
             return types.map_of(_type(key), _type(value))
-        case {"type": "struct", "fields": fields}:
+        case {"type": "struct", "fields": list(fields)}:
             return {"type": "struct", "fields": [_column(field) for field in fields]}
     return _FROM_ICEBERG.get(str(iceberg), str(iceberg).replace(" ", ""))
 

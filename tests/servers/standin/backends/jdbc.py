@@ -16,13 +16,23 @@ from servers.standin.backends.base import Backend, column, local_port
 _COMMON = {"short": "smallint", "long": "bigint", "string": "text", "date": "date"}
 _POSTGRES = _COMMON | {"integer": "integer", "double": "double precision", "boolean": "boolean"}
 _MYSQL = _COMMON | {"integer": "int", "double": "double"}
-_SYSTEM_SCHEMAS = ("information_schema", "mysql", "performance_schema", "pg_catalog", "pg_toast", "sys")
+_SYSTEM_SCHEMAS = (
+    "information_schema",
+    "mysql",
+    "performance_schema",
+    "pg_catalog",
+    "pg_toast",
+    "sys",
+)
 
 
 class Jdbc(Backend):
     def __init__(self, properties: dict[str, str]) -> None:
         self._url = properties["jdbc-url"].removeprefix("jdbc:")
-        self._login: Json = {"user": properties["jdbc-user"], "password": properties["jdbc-password"]}
+        self._login: Json = {
+            "user": properties["jdbc-user"],
+            "password": properties["jdbc-password"],
+        }
         self._is_mysql = self._url.startswith("mysql:")
         self._types = _MYSQL if self._is_mysql else _POSTGRES
 
@@ -71,6 +81,12 @@ class Jdbc(Backend):
             for given in request["columns"]
         )
         self._run(f"CREATE TABLE {self._name(schema, name)} ({columns})")
+
+    def rename_table(self, old: tuple[str, ...], new: tuple[str, ...]) -> None:
+        if new[1] in self.tables(new[0]):
+            raise errors.exists("Table", new[1])
+        target = self._name(*new) if self._is_mysql else self._name(new[1])
+        self._run(f"ALTER TABLE {self._name(*old)} RENAME TO {target}")
 
     def drop_table(self, schema: str, name: str, purge: bool) -> None:
         if purge:

@@ -22,7 +22,7 @@ def to_name(data_type: Type, primitives: Mapping[str, str], sized: tuple[str, ..
             return f"array<{name(element)}>"
         case {"type": "map", "keyType": key, "valueType": value}:
             return f"map<{name(key)},{name(value)}>"
-        case {"type": "struct", "fields": fields}:
+        case {"type": "struct", "fields": list(fields)}:
             members = ",".join(f"{field['name']}:{name(field['type'])}" for field in fields)
             return f"struct<{members}>"
         case str() if data_type in primitives:
@@ -42,7 +42,9 @@ def from_name(name: str, primitives: Mapping[str, str]) -> Type:
             return map_of(*(from_name(part, primitives) for part in parts))
         case "struct":
             pairs = [part.split(":", 1) for part in parts]
-            fields = [{"name": n, "type": from_name(t, primitives), "nullable": True} for n, t in pairs]
+            fields = [
+                {"name": n, "type": from_name(t, primitives), "nullable": True} for n, t in pairs
+            ]
             return {"type": "struct", "fields": fields}
     if name.startswith(("decimal(", "varchar(", "char(")):
         return name
