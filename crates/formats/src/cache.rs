@@ -5,8 +5,10 @@ use std::sync::Arc;
 use lakeway_core::{Error, Result};
 use lakeway_storage::{FileInfo, Storage};
 use moka::future::Cache;
+use moka::policy::EvictionPolicy;
 
-type Key = (u64, FileInfo);
+/// The storage's identity, the file, and which part of it.
+type Key = (u64, FileInfo, u64);
 
 /// Values decoded from files, bounded in bytes. A value is found again only through the same
 /// credentials, and for the same location, size and version.
@@ -16,7 +18,8 @@ impl<T: Send + Sync + 'static> FileCache<T> {
     /// A cache that holds up to `capacity` bytes, as measured by `size`.
     pub fn new(capacity: u64, size: fn(&T) -> usize) -> Self {
         let weigh = move |_: &Key, value: &Arc<T>| size(value).try_into().unwrap_or(u32::MAX);
-        Self(Cache::builder().max_capacity(capacity).weigher(weigh).build())
+        // The default policy would turn away what was fetched ahead, as never used before.
+        Self(Cache::builder().eviction_policy(EvictionPolicy::lru()).max_capacity(capacity).weigher(weigh).build())
     }
 
     /// The value for `file`. Callers that miss together share one `load`.
@@ -26,12 +29,23 @@ impl<T: Send + Sync + 'static> FileCache<T> {
         file: &FileInfo,
         load: impl Future<Output = Result<T>>,
     ) -> Result<Arc<T>> {
+        self.get_part(storage, file, 0, load).await
+    }
+
+    /// Like [`get`](Self::get), for one of several values of `file`.
+    pub async fn get_part(
+        &self,
+        storage: &Storage,
+        file: &FileInfo,
+        part: u64,
+        load: impl Future<Output = Result<T>>,
+    ) -> Result<Arc<T>> {
         metrics::counter!("lakeway_cache_lookups").increment(1);
         let load = Box::pin(async {
             metrics::counter!("lakeway_cache_misses").increment(1);
             load.await.map(Arc::new)
         });
-        let found = self.0.try_get_with((storage.identity(), file.clone()), load).await;
+        let found = self.0.try_get_with((storage.identity(), file.clone(), part), load).await;
         found.map_err(|error| Error::new(error.kind(), error))
     }
 }

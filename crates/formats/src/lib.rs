@@ -12,6 +12,7 @@
 //! assert_eq!(scanned.field(0).data_type(), &DataType::Utf8View);
 //! ```
 
+mod blocks;
 mod cache;
 mod calendar;
 mod clock;

@@ -111,7 +111,7 @@ impl Location {
     }
 
     /// Whether its store has keys, where a file system has folders.
-    pub(crate) fn is_in_object_store(&self) -> bool {
+    pub fn is_in_object_store(&self) -> bool {
         !matches!(self.scheme.as_str(), "file" | "hdfs" | "viewfs")
     }
 

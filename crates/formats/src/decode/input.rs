@@ -9,7 +9,8 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use lakeway_core::{Error, Result};
 use lakeway_storage::{FileInfo, Storage, storage_error};
-use object_store::ObjectStore;
+
+use crate::blocks;
 
 const CHUNK_BYTES: u64 = 4 << 20;
 const CHUNKS_IN_FLIGHT: usize = 3;
@@ -22,14 +23,14 @@ pub(super) type Chunks = BoxStream<'static, Result<Bytes>>;
 /// One file in its catalog's store.
 #[derive(Debug, Clone)]
 pub(crate) struct Source {
-    store: Arc<dyn ObjectStore>,
+    storage: Arc<Storage>,
     pub(crate) file: FileInfo,
     bytes_read: Count,
 }
 
 impl Source {
-    pub(crate) fn new(storage: &Storage, file: &FileInfo, bytes_read: Count) -> Result<Self> {
-        Ok(Self { store: storage.store(&file.location)?, file: file.clone(), bytes_read })
+    pub(crate) fn new(storage: &Arc<Storage>, file: &FileInfo, bytes_read: Count) -> Self {
+ Self { storage: Arc::clone(storage), file: file.clone(), bytes_read }
     }
 
     pub(crate) async fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
@@ -39,14 +40,19 @@ impl Source {
         }
         // Stores refuse an empty range.
         let filled: Vec<_> = ranges.iter().filter(|range| !range.is_empty()).cloned().collect();
-        let parts = self.store.get_ranges(location.path(), &filled).await;
-        let mut parts = parts.map_err(|error| storage_error(location, error))?.into_iter();
+        let parts = if location.is_in_object_store() {
+            blocks::read(&self.storage, &self.file, &filled).await?
+        } else {
+            let parts = self.storage.store(location)?.get_ranges(location.path(), &filled).await;
+            parts.map_err(|error| storage_error(location, error))?
+        };
+        let mut parts = parts.into_iter();
         let next = |range: &Range<u64>| {
             let part = if range.is_empty() { Some(Bytes::new()) } else { parts.next() };
             let whole = part.filter(|part| part.len() as u64 == range.end - range.start);
             whole
                 .inspect(|part| self.bytes_read.add(part.len()))
-                .ok_or_else(|| Error::corrupt("the file is shorter than its table says"))
+                .ok_or_else(blocks::cut_short)
         };
         ranges.iter().map(next).collect()
     }

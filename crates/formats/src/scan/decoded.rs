@@ -122,7 +122,7 @@ impl Fit {
 
 impl FileMorsel {
     pub(super) async fn read_orc(self: Arc<Self>, columns: &[usize]) -> Result<Batches> {
-        let bytes = self.bytes()?;
+        let bytes = self.bytes();
         let footer = Footer::load(&self.source().storage, &bytes).await?;
         let stored = named_by_position(&footer.fields, &self.source().matches);
         let fit = Fit::new(&self, columns, &stored, footer.julian)?;
@@ -135,7 +135,7 @@ impl FileMorsel {
     }
 
     pub(super) async fn read_avro(&self, columns: &[usize]) -> Result<Batches> {
-        let bytes = self.bytes()?;
+        let bytes = self.bytes();
         let header = Header::read(&bytes).await?;
         let fit = Fit::new(self, columns, &header.schema.fields, header.julian)?;
         let Some(range) = self.share(!fit.needs_positions()) else {
@@ -148,7 +148,7 @@ impl FileMorsel {
     pub(super) fn read_text(&self, format: &Arc<TextFormat>, columns: &[usize]) -> Result<Batches> {
         let table = self.source().table_schema().file_schema().fields();
         let stored = &table[..format.columns.min(table.len())];
-        let (fit, bytes) = (Fit::new(self, columns, stored, Julian::default())?, self.bytes()?);
+        let (fit, bytes) = (Fit::new(self, columns, stored, Julian::default())?, self.bytes());
         let can_split = TextDecoder::can_split(&bytes, format) && !fit.needs_positions();
         let Some(range) = self.share(can_split) else { return Ok(stream::empty().boxed()) };
         let decoder =
@@ -156,11 +156,11 @@ impl FileMorsel {
         Ok(fit.run(decoder, self.batch_size()))
     }
 
-    pub(super) fn bytes(&self) -> Result<Source> {
+    pub(super) fn bytes(&self) -> Source {
         Source::new(&self.source().storage, &self.file.file, self.scan.bytes_read.clone())
     }
 
-    fn range(&self) -> Range<u64> {
+    pub(super) fn range(&self) -> Range<u64> {
         let range = self.entry.range.as_ref();
         range.map_or(0..self.file.file.size, |range| range.start as u64..range.end as u64)
     }

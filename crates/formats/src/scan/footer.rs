@@ -19,7 +19,7 @@ use lakeway_storage::{FileInfo, Storage, storage_error};
 use object_store::ObjectStoreExt;
 
 use super::open::undecodable;
-use crate::FileCache;
+use crate::{FileCache, blocks};
 
 const CACHE_BYTES: u64 = 256 << 20;
 
@@ -60,11 +60,15 @@ async fn read(storage: &Storage, file: &FileInfo) -> Result<ParquetMetaData> {
     let mut wanted = vec![tail];
     loop {
         for range in wanted {
-            if range.start > range.end || range.end > file.size {
+            if range.is_empty() || range.end > file.size {
                 return Err(Error::corrupt("not a Parquet file: its footer is larger than it"));
             }
-            let bytes = store.get_range(file.location.path(), range.clone()).await;
-            let bytes = bytes.map_err(|error| storage_error(&file.location, error))?;
+            let bytes = if blocks::is_one_block(file) {
+                blocks::read(storage, file, std::slice::from_ref(&range)).await?.remove(0)
+            } else {
+                let bytes = store.get_range(file.location.path(), range.clone()).await;
+                bytes.map_err(|error| storage_error(&file.location, error))?
+            };
             decoder.push_range(range, bytes).map_err(corrupt)?;
         }
         wanted = match decoder.try_decode().map_err(corrupt)? {

@@ -1,6 +1,7 @@
 //! From a list of files to a DataFusion scan.
 
 mod adapter;
+mod ahead;
 mod calendar;
 mod decoded;
 mod deletes;
@@ -8,6 +9,7 @@ mod finish;
 mod footer;
 mod open;
 mod reader;
+mod sieve;
 mod source;
 mod statistics;
 
@@ -131,5 +133,6 @@ fn groups(mut files: Vec<ScanFile>, wanted: usize) -> Vec<FileGroup> {
         entry.statistics = file.statistics.clone();
         groups[position % count].push(entry.with_extension(file));
     }
+    ahead::link(groups.iter_mut().flatten());
     groups.into_iter().map(FileGroup::new).collect()
 }

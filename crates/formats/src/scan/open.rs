@@ -21,6 +21,8 @@ use futures::{StreamExt, TryStreamExt};
 use lakeway_core::{Error, Result};
 
 use super::adapter::FileAdapter;
+use super::ahead::Ahead;
+use super::sieve::Sieve;
 use super::finish::Finisher;
 use super::reader::FileReader;
 use super::{LakeSource, ScanFile, footer};
@@ -39,13 +41,15 @@ pub(super) struct Shared {
     /// The scan's settings, without its files.
     config: FileScanConfig,
     partition: usize,
+    sieve: Option<Sieve>,
+    ahead: Arc<Ahead>,
     skipped: Count,
     pub(super) stripes_skipped: Count,
     pub(super) bytes_read: Count,
 }
 
 impl Opener {
-    pub(super) fn new(source: LakeSource, scan: &FileScanConfig, partition: usize) -> Self {
+    pub(super) fn new(mut source: LakeSource, scan: &FileScanConfig, partition: usize) -> DataFusionResult<Self> {
         let config = FileScanConfigBuilder::new(
             scan.object_store_url.clone(),
             Arc::clone(&scan.file_source),
@@ -56,7 +60,16 @@ impl Opener {
         let counter = |name| MetricBuilder::new(source.metrics()).counter(name, partition);
         let (skipped, stripes_skipped) = (counter("files_skipped"), counter("stripes_skipped"));
         let bytes_read = counter("bytes_scanned");
-        Self(Arc::new(Shared { source, config, partition, skipped, stripes_skipped, bytes_read }))
+        let mut sieve = None;
+        if let Some(filter) = source.filter().filter(|_| !source.promises_filtering()) {
+            let table = source.table_schema().table_schema();
+            sieve = Sieve::new(&filter, &source.projection, table, counter("rows_skipped"))?;
+        }
+        if let Some(sieve) = &sieve {
+            source.projection = sieve.projection.clone();
+        }
+        let ahead = Arc::new(Ahead::new(Arc::clone(&source.storage)));
+        Ok(Self(Arc::new(Shared { source, config, partition, sieve, ahead, skipped, stripes_skipped, bytes_read })))
     }
 }
 
@@ -88,7 +101,11 @@ impl MorselPlanner for FileMorsel {
 
 impl Morsel for FileMorsel {
     fn into_stream(self: Box<Self>) -> Batches {
-        let table = Arc::clone(&self.scan.source.table);
+        let scan = Arc::clone(&self.scan);
+        if scan.config.limit.is_none() {
+            scan.ahead.fetch_files_after(&self.entry);
+        }
+        let table = Arc::clone(&scan.source.table);
         let location = self.file.file.location.clone();
         let name = move |error| {
             let error = Error::from(error);
@@ -98,6 +115,11 @@ impl Morsel for FileMorsel {
             error.context(format!("table `{table}`")).into()
         };
         let batches = stream::once(Arc::<Self>::from(self).open()).try_flatten();
+        let batches = batches.map(move |batch| match &scan.sieve {
+            Some(sieve) => sieve.sift(batch?),
+            None => batch,
+        });
+        let batches = batches.try_filter(|batch| std::future::ready(batch.num_rows() > 0));
         let batches = AssertUnwindSafe(batches).catch_unwind();
         batches.map(|item| item.unwrap_or_else(|_| Err(undecodable().into()))).map_err(name).boxed()
     }
@@ -167,7 +189,7 @@ impl FileMorsel {
         entry.arrow_schema = Some(adapter.file_schema());
 
         let store = source.storage.store(&file.file.location)?;
-        let reader = FileReader { bytes: self.bytes()?, footer };
+        let reader = FileReader::new(self.bytes(), footer, self.range(), Arc::clone(&self.scan.ahead));
         let parquet = parquet.with_parquet_file_reader_factory(Arc::new(reader));
         let parquet = parquet.try_pushdown_projection(projection)?;
         let parquet =

@@ -96,7 +96,7 @@ impl FileSource for LakeSource {
         config: &FileScanConfig,
         partition: usize,
     ) -> Result<Box<dyn Morselizer>> {
-        Ok(Box::new(Opener::new(self.clone(), config, partition)))
+        Ok(Box::new(Opener::new(self.clone(), config, partition)?))
     }
 
     fn table_schema(&self) -> &TableSchema {

@@ -27,7 +27,7 @@ const BYTES_PER_VALUE: u64 = 8;
 /// Statistics of `files` as a table of `schema`, with bounds for the `projection`'s columns. The
 /// row count is exact when every file's footer gave it; the rest are estimates.
 pub async fn footer_statistics(
-    storage: &Storage,
+    storage: &Arc<Storage>,
     schema: &Schema,
     matches: &[FieldMatch],
     files: &[ScanFile],
@@ -74,7 +74,7 @@ pub async fn footer_statistics(
 
 /// A file's number of rows, and its footer if it is Parquet.
 async fn summarize(
-    storage: &Storage,
+    storage: &Arc<Storage>,
     ScanFile { file, format, .. }: &ScanFile,
 ) -> Result<(Option<u64>, Option<Arc<Footer>>)> {
     Ok(match format {
@@ -83,7 +83,7 @@ async fn summarize(
             (Some(footer.metadata.file_metadata().num_rows().unsigned_abs()), Some(footer))
         }
         FileFormat::Orc => {
-            let source = Source::new(storage, file, Count::new())?;
+            let source = Source::new(storage, file, Count::new());
             (Some(orc::Footer::load(storage, &source).await?.rows), None)
         }
         FileFormat::Avro | FileFormat::Text(_) => (None, None),

@@ -4,6 +4,7 @@ mod encode;
 mod exec;
 mod fanout;
 mod file;
+mod spill;
 mod tasks;
 
 use std::fmt::Debug;

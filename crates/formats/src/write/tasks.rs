@@ -27,6 +27,7 @@ use lakeway_storage::Uncommitted;
 use parking_lot::Mutex;
 
 use super::fanout::Fanout;
+use super::spill::spilling_early;
 use super::{Write, WrittenFile};
 use crate::convert::Conversion;
 
@@ -53,10 +54,11 @@ pub(super) async fn write_all(
     context: Arc<TaskContext>,
 ) -> Result<Vec<WrittenFile>> {
     let job = Arc::new(Job::new(write, uncommitted, &input)?);
-    let sorted = job.sorted_leftovers(input)?;
+    let sorted = job.sorted_leftovers(input, &context)?;
+    let sorting = spilling_early(&context)?;
     let mut tasks = JoinSet::new();
     for partition in 0..sorted.output_partitioning().partition_count() {
-        let mut batches = sorted.execute(partition, Arc::clone(&context))?;
+        let mut batches = sorted.execute(partition, Arc::clone(&sorting))?;
         let mut files = Fanout::new(Arc::clone(&job), &context);
         tasks.spawn(async move {
             while let Some(batch) = batches.try_next().await? {
@@ -110,10 +112,12 @@ impl Job {
     fn sorted_leftovers(
         self: &Arc<Self>,
         input: Arc<dyn ExecutionPlan>,
+        context: &Arc<TaskContext>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let count = input.output_partitioning().partition_count();
         let task = |partition| -> Arc<dyn PartitionStream> {
-            Arc::new(FirstPass { job: Arc::clone(self), input: Arc::clone(&input), partition })
+            let (input, context) = (Arc::clone(&input), Arc::clone(context));
+Arc::new(FirstPass { job: Arc::clone(self), input, context, partition })
         };
         let schema = Arc::clone(&self.keyed_schema);
         let tasks = (0..count).map(task).collect();
@@ -168,6 +172,8 @@ impl Job {
 struct FirstPass {
     job: Arc<Job>,
     input: Arc<dyn ExecutionPlan>,
+    /// The statement's own, where the sort has another.
+    context: Arc<TaskContext>,
     partition: usize,
 }
 
@@ -176,7 +182,8 @@ impl PartitionStream for FirstPass {
         &self.job.keyed_schema
     }
 
-    fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+let context = Arc::clone(&self.context);
         let files = Fanout::new(Arc::clone(&self.job), &context);
         let batches = self.input.execute(self.partition, Arc::clone(&context));
         let start = (Arc::clone(&self.job), context, batches, files);
