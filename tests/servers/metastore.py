@@ -28,6 +28,8 @@ class Metastore(Server):
                 "javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true",
                 "datanucleus.schema.autoCreateAll": "true",
                 "datanucleus.connectionPoolingType": "HikariCP",
+                # As Iceberg's manual asks: its columns may move and change type.
+                "hive.metastore.disallow.incompatible.col.type.changes": "false",
                 "hive.metastore.schema.verification": "false",
                 "hive.metastore.warehouse.dir": f"file:{self.warehouse}",
                 "hive.metastore.server.min.threads": "8",

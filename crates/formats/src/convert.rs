@@ -245,10 +245,14 @@ fn same_shape(from: &DataType, to: &DataType) -> bool {
     matches!((from, to), (Struct(_), Struct(_)) | (List(_), List(_)) | (Map(..), Map(..)))
 }
 
-/// A map's type also holds the name of its entries.
+/// A map's type also holds the name of its entries, and Parquet's reader cannot drop the field ids
+/// inside its values.
 fn same_wrapper(from: &DataType, to: &DataType) -> bool {
     match (from, to) {
-        (DataType::Map(from, _), DataType::Map(to, _)) => from.name() == to.name(),
+        (DataType::Map(from, _), DataType::Map(to, _)) => {
+let is_flat = |part: &FieldRef| !part.data_type().is_nested();
+from.name() == to.name() && (from == to || children(from.data_type()).iter().all(is_flat))
+}
         _ => true,
     }
 }

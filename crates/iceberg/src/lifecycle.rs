@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use iceberg::TableUpdate;
-use iceberg::spec::{MAIN_BRANCH, NestedField, Schema, Type};
-use lakeway_core::{Result, ResultExt, Rows, TableSpec, io};
+use iceberg::spec::{FormatVersion, MAIN_BRANCH, NestedField, Schema, Type};
+use lakeway_core::{Error, Result, ResultExt, Rows, TableSpec, io};
 
 use crate::alter::{LAST_ADDED, new_order, new_spec, with_inner_fields};
 use crate::commit::{Committer, NewSnapshot};
@@ -69,6 +69,16 @@ fn redefinition(state: &TableState, spec: TableSpec) -> Result<Vec<TableUpdate>>
     let old = state.metadata.current_schema().as_struct().fields().iter().collect();
     let fields = keep_ids(new.schema.as_struct().fields().iter().collect(), old, &mut last_id);
     let schema = Schema::builder().with_fields(fields).build().map_err(invalid)?;
+    let old_fields = state.metadata.default_partition_spec().fields();
+    if state.metadata.format_version() == FormatVersion::V1
+        && let Some(lost) = old_fields.iter().find(|f| schema.field_by_id(f.source_id).is_none())
+    {
+        return Err(Error::unsupported(format!(
+            "format version 1 must keep the column of partition field `{}`, with its type; set \
+             `format-version` to 2 first",
+            lost.name
+        )));
+    }
     let partitioning = partitioning.iter().map(|field| partition_field(&schema, field, None));
 
     let mut properties: HashMap<_, _> = new.properties;

@@ -9,10 +9,10 @@ const FILL: &str = "VALUES (1, 10, 'a'), (2, NULL, 'a'), (3, 30, 'b'), (4, 40, N
 /// Each is run by both engines on twin tables. `s` has id 3 twice, and a NULL.
 const STATEMENTS: [&str; 18] = [
     "DELETE FROM {t} WHERE false",
-    "DELETE FROM {t} WHERE NULL",
+    "DELETE FROM {t} WHERE CAST(NULL AS boolean)",
     "DELETE FROM {t} WHERE n > 20",
     "DELETE FROM {t} WHERE NOT (n > 20)",
-    "DELETE FROM {t} WHERE p <> 'a'",
+    "DELETE FROM {t} WHERE n <> 10",
     "DELETE FROM {t} WHERE id IN (SELECT id FROM s)",
     "DELETE FROM {t} WHERE id NOT IN (SELECT id FROM s)",
     "DELETE FROM {t} x WHERE NOT EXISTS (SELECT 1 FROM s WHERE s.id = x.id)",
@@ -27,7 +27,7 @@ const STATEMENTS: [&str; 18] = [
      WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED AND s.id > 5 THEN INSERT (id, n, p) VALUES (s.id, 0, NULL) \
      WHEN NOT MATCHED BY SOURCE AND t.n = 0 THEN UPDATE SET p = 'z'",
     "MERGE INTO {t} t USING s ON t.id = s.id WHEN MATCHED AND s.n = 300 THEN UPDATE SET n = s.n",
-    "MERGE INTO {t} t USING s ON t.id = s.id WHEN NOT MATCHED BY SOURCE THEN DELETE",
+    "MERGE INTO {t} t USING s ON t.id = s.id AND s.n <> 300 WHEN NOT MATCHED BY SOURCE THEN DELETE",
 ];
 
 async fn does_what_spark_does(version: u8, write_mode: &str) {
@@ -67,6 +67,20 @@ async fn copy_on_write_does_what_spark_does() {
 #[ignore = "needs servers: use tests/run"]
 async fn merge_on_read_does_what_spark_does() {
     does_what_spark_does(3, "merge-on-read").await;
+}
+
+/// Spark deletes the NULL partition in the first, and doubles a row in the second.
+#[tokio::test]
+async fn sql_decides_where_spark_is_wrong() {
+    let lake = Lake::embedded().await;
+    lake.run(&["CREATE TABLE t (id int, n int, p string) PARTITIONED BY (p)"]).await;
+    for (statement, left) in [
+        ("DELETE FROM t WHERE p <> 'a'", "1 2 4"),
+        ("MERGE INTO t USING (VALUES (3), (3)) s(id) ON t.id = s.id WHEN NOT MATCHED BY SOURCE THEN DELETE", "3"),
+    ] {
+        lake.run(&[&format!("INSERT OVERWRITE t {FILL}"), statement]).await;
+        assert_eq!(lake.rows("SELECT id FROM t").await.join(" "), left, "{statement}");
+    }
 }
 
 #[tokio::test]

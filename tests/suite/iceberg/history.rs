@@ -83,7 +83,7 @@ async fn metadata_tables_match_sparks() {
     .await;
     lake.run(&["INSERT INTO t VALUES (4, DATE '2024-03-01')", "DELETE FROM t WHERE id = 2"]).await;
     let files = "content, file_path, file_format, spec_id, partition, record_count, file_size_in_bytes, \
-                 split_offsets, first_row_id, referenced_data_file, content_offset, value_counts[1]";
+                 split_offsets, first_row_id, referenced_data_file, content_offset, value_counts[CAST(1 AS int)]";
     let snapshots =
         "committed_at, snapshot_id, parent_id, operation, manifest_list, summary['total-records']";
     for (table, columns) in [

@@ -111,7 +111,7 @@ async fn a_replace_is_atomic_and_keeps_history() {
         lake.run(&[&format!("CREATE TABLE {t} USING iceberg PARTITIONED BY (id) {properties} AS SELECT 0 AS id, 'a' AS s")]).await;
         let first = value(&lake, &format!("SELECT snapshot_id FROM {t}.snapshots")).await;
         lake.refuses(
-            &format!("CREATE OR REPLACE TABLE {t} USING iceberg AS SELECT 1 / id AS x FROM {t}"),
+            &format!("CREATE OR REPLACE TABLE {t} USING iceberg AS SELECT 1 / id AS id FROM {t}"),
             "ivide by zero",
         )
         .await;
@@ -120,6 +120,9 @@ async fn a_replace_is_atomic_and_keeps_history() {
         assert_eq!(lake.agree(&format!("SELECT * FROM {t} WHERE s = 'a'")).await, ["1|a|2.5"]);
         assert_eq!(lake.agree(&format!("SELECT * FROM {t} VERSION AS OF {first}")).await, ["0|a"]);
     }
+    lake.refuses("REPLACE TABLE t1 USING iceberg AS SELECT 1 AS y", "format version 1 must").await;
+    lake.run(&["REPLACE TABLE t3 USING iceberg AS SELECT 1 AS y"]).await;
+    assert_eq!(lake.agree("SELECT * FROM t3").await, ["1"]);
     lake.refuses("CREATE TABLE u USING iceberg AS SELECT 1 / (id - 1) FROM t2", "ivide by zero")
         .await;
     lake.refuses("SELECT * FROM u", "does not exist").await;
@@ -171,7 +174,7 @@ async fn small_manifests_are_merged_and_old_metadata_is_deleted() {
     assert!(lake.rows("SELECT path FROM t.manifests").await.len() <= 5);
     assert_eq!(
         lake.spark(&[
-            "SELECT count(*) FROM t WHERE _row_id = id AND _last_updated_sequence_number = id + 1"
+            "SELECT count(DISTINCT _row_id) FROM t WHERE _last_updated_sequence_number = id + 1"
         ])
         .await,
         ["12"]

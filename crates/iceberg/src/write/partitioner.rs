@@ -5,19 +5,20 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
+use arrow::util::display::array_value_to_string;
 use datafusion::common::ScalarValue;
 use iceberg::spec::{
-    Datum, Literal, NullOrder, PartitionSpecRef, Schema, SchemaRef, SortDirection, SortOrder,
+    NullOrder, PartitionSpecRef, Schema, SortDirection, SortOrder,
     Transform,
 };
 use lakeway_core::{Error, Result, ResultExt};
 use lakeway_formats::Partitioner;
 use lakeway_storage::Location;
+use url::form_urlencoded::byte_serialize;
 
 use crate::schema::{field_at, locate};
 use crate::state::TableState;
 use crate::transform::BoundTransform;
-use crate::values::encode;
 
 /// File systems allow 255 bytes in a name. Iceberg never reads a value from the path.
 const MAX_FOLDER_NAME: usize = 200;
@@ -47,7 +48,6 @@ impl Term {
 #[derive(Debug)]
 pub(super) struct SpecPartitioner {
     spec: PartitionSpecRef,
-    schema: SchemaRef,
     fields: Vec<Term>,
     order: Vec<(Term, SortOptions)>,
     data_folder: Location,
@@ -73,7 +73,6 @@ impl SpecPartitioner {
         });
         Ok(Self {
             spec: Arc::clone(spec),
-            schema: Arc::clone(schema),
             fields: fields.collect::<Result<_>>()?,
             order: order.collect::<Result<_>>()?,
             data_folder: state.data_folder()?,
@@ -99,16 +98,33 @@ impl Partitioner for SpecPartitioner {
     }
 
     fn folder(&self, key: &[ScalarValue]) -> Result<Location> {
-        let literal = |(value, term): (&ScalarValue, &Term)| {
-            Datum::try_from_bytes(&encode(value)?, term.transform.result.clone())
-                .ok()
-                .map(Literal::from)
-        };
-        let values = key.iter().zip(&self.fields).map(literal).collect();
-        let path = self.spec.partition_to_path(&values, Arc::clone(&self.schema));
-        let mut names = path.split('/').filter(|name| !name.is_empty());
-        names.try_fold(self.data_folder.clone(), |folder, name| {
-            folder.join(&name[..name.floor_char_boundary(MAX_FOLDER_NAME)])
-        })
+        let mut folder = self.data_folder.clone();
+        for (field, value) in self.spec.fields().iter().zip(key) {
+            let parts = [field.name.clone(), label(field.transform, value)];
+            let name = parts.map(|part| byte_serialize(part.as_bytes()).collect::<String>()).join("=");
+            folder = folder.join(&name[..name.floor_char_boundary(MAX_FOLDER_NAME)])?;
+        }
+        Ok(folder)
     }
+}
+
+/// A partition's value for people to read. `iceberg`'s own text panics on times before 1970.
+fn label(transform: Transform, value: &ScalarValue) -> String {
+    let text = |value: &ScalarValue| {
+        let array = value.to_array().ok()?;
+        array_value_to_string(&array, 0).ok()
+    };
+    let label = match (transform, value) {
+        _ if value.is_null() => None,
+        (Transform::Year, ScalarValue::Int32(Some(years))) => Some(format!("{:04}", 1970 + years)),
+        (Transform::Month, ScalarValue::Int32(Some(months))) => {
+            Some(format!("{:04}-{:02}", 1970 + months.div_euclid(12), months.rem_euclid(12) + 1))
+        }
+        (Transform::Hour, ScalarValue::Int32(Some(hours))) => {
+            let day = text(&ScalarValue::Date32(Some(hours.div_euclid(24))));
+            day.map(|day| format!("{day}-{:02}", hours.rem_euclid(24)))
+        }
+        _ => text(value),
+    };
+    label.unwrap_or_else(|| "null".into())
 }
