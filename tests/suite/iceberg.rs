@@ -33,7 +33,7 @@ async fn value(lake: &Lake, sql: &str) -> String {
 /// A count that `EXPLAIN ANALYZE` shows for the scan in `sql`.
 async fn scan_count(lake: &Lake, sql: &str, name: &str) -> usize {
     let plan = value(lake, &format!("EXPLAIN ANALYZE {sql}")).await;
-    let rest = plan.split_once(&format!("{name}=")).map_or("0", |(_, rest)| rest);
+    let rest = plan.split_once(&format!(" {name}=")).map_or("0", |(_, rest)| rest);
     rest.split(|c: char| !c.is_ascii_digit()).next().unwrap().parse().unwrap()
 }
 

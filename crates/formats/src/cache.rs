@@ -19,7 +19,13 @@ impl<T: Send + Sync + 'static> FileCache<T> {
     pub fn new(capacity: u64, size: fn(&T) -> usize) -> Self {
         let weigh = move |_: &Key, value: &Arc<T>| size(value).try_into().unwrap_or(u32::MAX);
         // The default policy would turn away what was fetched ahead, as never used before.
-        Self(Cache::builder().eviction_policy(EvictionPolicy::lru()).max_capacity(capacity).weigher(weigh).build())
+        Self(
+            Cache::builder()
+                .eviction_policy(EvictionPolicy::lru())
+                .max_capacity(capacity)
+                .weigher(weigh)
+                .build(),
+        )
     }
 
     /// The value for `file`. Callers that miss together share one `load`.

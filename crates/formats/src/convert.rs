@@ -250,9 +250,10 @@ fn same_shape(from: &DataType, to: &DataType) -> bool {
 fn same_wrapper(from: &DataType, to: &DataType) -> bool {
     match (from, to) {
         (DataType::Map(from, _), DataType::Map(to, _)) => {
-let is_flat = |part: &FieldRef| !part.data_type().is_nested();
-from.name() == to.name() && (from == to || children(from.data_type()).iter().all(is_flat))
-}
+            let is_flat = |part: &FieldRef| !part.data_type().is_nested();
+            from.name() == to.name()
+                && (from == to || children(from.data_type()).iter().all(is_flat))
+        }
         _ => true,
     }
 }

@@ -76,7 +76,10 @@ async fn sql_decides_where_spark_is_wrong() {
     lake.run(&["CREATE TABLE t (id int, n int, p string) PARTITIONED BY (p)"]).await;
     for (statement, left) in [
         ("DELETE FROM t WHERE p <> 'a'", "1 2 4"),
-        ("MERGE INTO t USING (VALUES (3), (3)) s(id) ON t.id = s.id WHEN NOT MATCHED BY SOURCE THEN DELETE", "3"),
+        (
+            "MERGE INTO t USING (VALUES (3), (3)) s(id) ON t.id = s.id WHEN NOT MATCHED BY SOURCE THEN DELETE",
+            "3",
+        ),
     ] {
         lake.run(&[&format!("INSERT OVERWRITE t {FILL}"), statement]).await;
         assert_eq!(lake.rows("SELECT id FROM t").await.join(" "), left, "{statement}");

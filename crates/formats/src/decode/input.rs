@@ -30,7 +30,7 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn new(storage: &Arc<Storage>, file: &FileInfo, bytes_read: Count) -> Self {
- Self { storage: Arc::clone(storage), file: file.clone(), bytes_read }
+        Self { storage: Arc::clone(storage), file: file.clone(), bytes_read }
     }
 
     pub(crate) async fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
@@ -50,9 +50,7 @@ impl Source {
         let next = |range: &Range<u64>| {
             let part = if range.is_empty() { Some(Bytes::new()) } else { parts.next() };
             let whole = part.filter(|part| part.len() as u64 == range.end - range.start);
-            whole
-                .inspect(|part| self.bytes_read.add(part.len()))
-                .ok_or_else(blocks::cut_short)
+            whole.inspect(|part| self.bytes_read.add(part.len())).ok_or_else(blocks::cut_short)
         };
         ranges.iter().map(next).collect()
     }

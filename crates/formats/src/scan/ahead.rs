@@ -25,7 +25,9 @@ struct Turn {
 /// Tells each small file which follow it. Their time goes in waiting, not in decoding.
 pub(super) fn link<'a>(entries: impl Iterator<Item = &'a mut PartitionedFile>) {
     let small = entries.filter_map(|entry| {
-        let file = Some(&entry.extension::<ScanFile>()?.file).filter(|file| blocks::is_one_block(file))?.clone();
+        let file = Some(&entry.extension::<ScanFile>()?.file)
+            .filter(|file| blocks::is_one_block(file))?
+            .clone();
         Some((entry, file))
     });
     let (entries, files): (Vec<_>, Vec<_>) = small.unzip();

@@ -22,9 +22,9 @@ use lakeway_core::{Error, Result};
 
 use super::adapter::FileAdapter;
 use super::ahead::Ahead;
-use super::sieve::Sieve;
 use super::finish::Finisher;
 use super::reader::FileReader;
+use super::sieve::Sieve;
 use super::{LakeSource, ScanFile, footer};
 use crate::FileFormat;
 
@@ -49,7 +49,11 @@ pub(super) struct Shared {
 }
 
 impl Opener {
-    pub(super) fn new(mut source: LakeSource, scan: &FileScanConfig, partition: usize) -> DataFusionResult<Self> {
+    pub(super) fn new(
+        mut source: LakeSource,
+        scan: &FileScanConfig,
+        partition: usize,
+    ) -> DataFusionResult<Self> {
         let config = FileScanConfigBuilder::new(
             scan.object_store_url.clone(),
             Arc::clone(&scan.file_source),
@@ -69,7 +73,16 @@ impl Opener {
             source.projection = sieve.projection.clone();
         }
         let ahead = Arc::new(Ahead::new(Arc::clone(&source.storage)));
-        Ok(Self(Arc::new(Shared { source, config, partition, sieve, ahead, skipped, stripes_skipped, bytes_read })))
+        Ok(Self(Arc::new(Shared {
+            source,
+            config,
+            partition,
+            sieve,
+            ahead,
+            skipped,
+            stripes_skipped,
+            bytes_read,
+        })))
     }
 }
 
@@ -189,7 +202,8 @@ impl FileMorsel {
         entry.arrow_schema = Some(adapter.file_schema());
 
         let store = source.storage.store(&file.file.location)?;
-        let reader = FileReader::new(self.bytes(), footer, self.range(), Arc::clone(&self.scan.ahead));
+        let reader =
+            FileReader::new(self.bytes(), footer, self.range(), Arc::clone(&self.scan.ahead));
         let parquet = parquet.with_parquet_file_reader_factory(Arc::new(reader));
         let parquet = parquet.try_pushdown_projection(projection)?;
         let parquet =

@@ -30,7 +30,12 @@ pub(super) struct FileReader {
 }
 
 impl FileReader {
-    pub(super) fn new(bytes: Source, footer: Arc<Footer>, share: Range<u64>, ahead: Arc<Ahead>) -> Self {
+    pub(super) fn new(
+        bytes: Source,
+        footer: Arc<Footer>,
+        share: Range<u64>,
+        ahead: Arc<Ahead>,
+    ) -> Self {
         Self { bytes, footer, share, ahead, last_group: None }
     }
 

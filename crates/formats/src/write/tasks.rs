@@ -117,7 +117,7 @@ impl Job {
         let count = input.output_partitioning().partition_count();
         let task = |partition| -> Arc<dyn PartitionStream> {
             let (input, context) = (Arc::clone(&input), Arc::clone(context));
-Arc::new(FirstPass { job: Arc::clone(self), input, context, partition })
+            Arc::new(FirstPass { job: Arc::clone(self), input, context, partition })
         };
         let schema = Arc::clone(&self.keyed_schema);
         let tasks = (0..count).map(task).collect();
@@ -183,7 +183,7 @@ impl PartitionStream for FirstPass {
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-let context = Arc::clone(&self.context);
+        let context = Arc::clone(&self.context);
         let files = Fanout::new(Arc::clone(&self.job), &context);
         let batches = self.input.execute(self.partition, Arc::clone(&context));
         let start = (Arc::clone(&self.job), context, batches, files);

@@ -7,10 +7,7 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use arrow::util::display::array_value_to_string;
 use datafusion::common::ScalarValue;
-use iceberg::spec::{
-    NullOrder, PartitionSpecRef, Schema, SortDirection, SortOrder,
-    Transform,
-};
+use iceberg::spec::{NullOrder, PartitionSpecRef, Schema, SortDirection, SortOrder, Transform};
 use lakeway_core::{Error, Result, ResultExt};
 use lakeway_formats::Partitioner;
 use lakeway_storage::Location;
@@ -101,7 +98,8 @@ impl Partitioner for SpecPartitioner {
         let mut folder = self.data_folder.clone();
         for (field, value) in self.spec.fields().iter().zip(key) {
             let parts = [field.name.clone(), label(field.transform, value)];
-            let name = parts.map(|part| byte_serialize(part.as_bytes()).collect::<String>()).join("=");
+            let name =
+                parts.map(|part| byte_serialize(part.as_bytes()).collect::<String>()).join("=");
             folder = folder.join(&name[..name.floor_char_boundary(MAX_FOLDER_NAME)])?;
         }
         Ok(folder)

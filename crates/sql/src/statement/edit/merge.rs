@@ -52,7 +52,7 @@ impl Merge {
         let mut chosen = choose_clause(&clauses, shape.join, &identity[1]);
         if shape.repeats != Repeats::NeedNoCheck {
             let [file, position] = identity.clone();
-            let previous = lag(position.clone(), None, None)
+            let previous = lag(position.clone(), Some(1), None)
                 .partition_by(vec![file])
                 .order_by(vec![position.clone().sort(true, false)])
                 .build()?;
