@@ -11,4 +11,5 @@ mod iceberg;
 mod jdbc;
 mod main_job;
 mod metastore;
+mod policy;
 mod sql;

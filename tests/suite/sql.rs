@@ -1,5 +1,8 @@
 //! The statements of `lake_sql`: the files in `tests/slt`, and what they cannot express.
 
+mod limits;
+mod properties;
+
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};

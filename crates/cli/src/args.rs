@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use chrono::NaiveDate;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use lakeway::{Error, Result};
 
@@ -23,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR", global = true)]
     pub(crate) warehouse: Option<String>,
 
-    /// The name that Gravitino is told [default: the system's user]
+    /// The user, for Gravitino and the policy [default: the system's user]
     #[arg(long, value_name = "NAME", global = true)]
     pub(crate) user: Option<String>,
 
@@ -53,18 +54,42 @@ pub(crate) struct Args {
 #[derive(Subcommand)]
 enum Subcommands {
     /// Lists each catalog: its provider, and whether it is usable or why not
-    Catalogs {
-        /// One of Spark's or DataFusion's settings; wins over --config
-        // Not global: clap would then drop those given before the subcommand.
-        #[arg(long, value_name = "KEY=VALUE")]
-        conf: Vec<String>,
-    },
-    #[command(hide = true)]
-    Lifecycle(Unread),
+    Catalogs(Conf),
+    /// Tables that have a LIFECYCLE
+    #[command(subcommand)]
+    Lifecycle(Lifecycle),
     #[command(hide = true)]
     Scheduler(Unread),
     #[command(hide = true)]
     Executor(Unread),
+}
+
+#[derive(Subcommand)]
+enum Lifecycle {
+    /// Lists the tables and partitions that have expired; only --apply deletes
+    Sweep(SweepArgs),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SweepArgs {
+    /// Deletes them
+    #[arg(long, conflicts_with = "as_of")]
+    pub(crate) apply: bool,
+
+    /// Lists what will have expired when this day begins in UTC, such as 2030-01-31
+    #[arg(long, value_name = "DATE")]
+    pub(crate) as_of: Option<NaiveDate>,
+
+    #[command(flatten)]
+    conf: Conf,
+}
+
+// Not global: clap would then drop those given before the subcommand.
+#[derive(clap::Args)]
+struct Conf {
+    /// One of Spark's or DataFusion's settings; wins over --config
+    #[arg(long, value_name = "KEY=VALUE")]
+    conf: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -88,7 +113,11 @@ impl Args {
         let mut sources: Vec<_> = sql.chain(files).collect();
         sources.sort_by_key(|(place, _)| *place);
         args.sources = sources.into_iter().map(|(_, source)| source).collect();
-        if let Some(Subcommands::Catalogs { conf }) = &mut args.subcommand {
+        if let Some(
+            Subcommands::Catalogs(Conf { conf })
+            | Subcommands::Lifecycle(Lifecycle::Sweep(SweepArgs { conf: Conf { conf }, .. })),
+        ) = &mut args.subcommand
+        {
             args.conf.append(conf);
         }
         args
@@ -98,14 +127,24 @@ impl Args {
         matches!(self.subcommand, Some(Subcommands::Catalogs { .. }))
     }
 
+    pub(crate) fn sweep(&self) -> Option<&SweepArgs> {
+        match &self.subcommand {
+            Some(Subcommands::Lifecycle(Lifecycle::Sweep(sweep))) => Some(sweep),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn runs_statements(&self) -> bool {
+        self.subcommand.is_none()
+    }
+
     pub(crate) fn refuse_unsupported(&self) -> Result<()> {
         let what = match self.subcommand {
-            Some(Subcommands::Lifecycle(_)) => "`lakeway lifecycle`",
             Some(Subcommands::Scheduler(_)) => "`lakeway scheduler`",
             Some(Subcommands::Executor(_)) => "`lakeway executor`",
             _ if self.scheduler.is_some() => "`--scheduler`",
             Some(_) if !self.sources.is_empty() => {
-                return Err(Error::invalid("`lakeway catalogs` takes no -c or -f"));
+                return Err(Error::invalid("a subcommand takes no -c or -f"));
             }
             _ => return Ok(()),
         };

@@ -1,7 +1,8 @@
-//! The config file and the options, as one set of Spark's keys.
+//! The config file and the options, as one set of Spark's keys and a policy.
 
 use std::path::Path;
 
+use lakeway::policy::Policy;
 use lakeway::sql::CATALOG_PREFIX;
 use lakeway::{Error, Properties, Result, ResultExt, unknown_key};
 use toml::{Table, Value};
@@ -13,39 +14,50 @@ pub(crate) const DEFAULT_CATALOG: &str = "spark.sql.defaultCatalog";
 pub(crate) const GRAVITINO_PREFIX: &str = "spark.sql.gravitino.";
 pub(crate) const WAREHOUSE: &str = "spark.sql.warehouse.dir";
 
-/// In rising precedence: `--config`, `--conf`, `--warehouse`.
-pub(crate) fn settings(args: &Args) -> Result<Properties> {
-    let mut settings = args.config.as_deref().map(read).transpose()?.unwrap_or_default();
-    for (index, pair) in args.conf.iter().enumerate() {
-        // Not shown, as it may be a secret that lost its key.
-        let malformed = || Error::invalid(format!("--conf number {} is not KEY=VALUE", index + 1));
-        let (key, value) = pair.split_once('=').ok_or_else(malformed)?;
-        settings.set(key, value);
-    }
-    match &args.warehouse {
-        Some(folder) if folder.trim().is_empty() => {
-            return Err(Error::invalid("--warehouse is empty"));
-        }
-        Some(folder) => settings.set(WAREHOUSE, folder),
-        None => {}
-    }
-    Ok(settings)
+#[derive(Debug, Default)]
+pub(crate) struct Config {
+    pub(crate) settings: Properties,
+    pub(crate) policy: Option<Policy>,
 }
 
-fn read(path: &Path) -> Result<Properties> {
+impl Config {
+    /// In rising precedence: `--config`, `--conf`, `--warehouse`.
+    pub(crate) fn of(args: &Args) -> Result<Self> {
+        let Self { mut settings, policy } =
+            args.config.as_deref().map(read).transpose()?.unwrap_or_default();
+        for (index, pair) in args.conf.iter().enumerate() {
+            // Not shown, as it may be a secret that lost its key.
+            let malformed =
+                || Error::invalid(format!("--conf number {} is not KEY=VALUE", index + 1));
+            let (key, value) = pair.split_once('=').ok_or_else(malformed)?;
+            settings.set(key, value);
+        }
+        match &args.warehouse {
+            Some(folder) if folder.trim().is_empty() => {
+                return Err(Error::invalid("--warehouse is empty"));
+            }
+            Some(folder) => settings.set(WAREHOUSE, folder),
+            None => {}
+        }
+        Ok(Self { settings, policy })
+    }
+}
+
+fn read(path: &Path) -> Result<Config> {
     let text = read_text(path)?;
     parse(&text, &|name| std::env::var(name).ok()).context(|| path.display())
 }
 
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-fn parse(text: &str, environment: Environment) -> Result<Properties> {
+fn parse(text: &str, environment: Environment) -> Result<Config> {
     // The parser's own display quotes the line, which may hold a secret.
     let file: Table = text.parse().map_err(|error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         Error::invalid(format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
     })?;
     let mut file_settings = Settings { found: Properties::new(), environment };
+    let mut policy = None;
     for (key, value) in &file {
         match key.as_str() {
             "default-catalog" => file_settings.add_text(DEFAULT_CATALOG, value).context(|| key)?,
@@ -64,12 +76,36 @@ fn parse(text: &str, environment: Environment) -> Result<Properties> {
                 }
             }
             "policy" => {
-                return Err(Error::unsupported("[policy] is not supported in this version"));
+                section(key, value)?;
+                policy = Some(read_policy(value.clone(), environment).context(|| "[policy]")?);
             }
-            _ => return Err(unknown_key("key", key, ["default-catalog", "gravitino", "catalogs"])),
+            _ => {
+                return Err(unknown_key(
+                    "key",
+                    key,
+                    ["default-catalog", "gravitino", "catalogs", "policy"],
+                ));
+            }
         }
     }
-    Ok(file_settings.found)
+    Ok(Config { settings: file_settings.found, policy })
+}
+
+fn read_policy(mut section: Value, environment: Environment) -> Result<Policy> {
+    expand_all(&mut section, environment)?;
+    let one_line = |error: toml::de::Error| error.to_string().trim().replace('\n', ", ");
+    section.try_into().map_err(|error| Error::invalid(one_line(error)))
+}
+
+fn expand_all(value: &mut Value, environment: Environment) -> Result<()> {
+    match value {
+        Value::String(text) => expand(text, environment).map(|expanded| *text = expanded),
+        Value::Array(items) => items.iter_mut().try_for_each(|item| expand_all(item, environment)),
+        Value::Table(table) => {
+            table.iter_mut().try_for_each(|(_, item)| expand_all(item, environment))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn section<'a>(title: &str, value: &'a Value) -> Result<&'a Table> {
@@ -148,6 +184,7 @@ mod tests {
 
     fn parsed(text: &str) -> Result<Properties> {
         parse(text, &|name| (name == "KEY").then(|| "a${b}".to_owned()))
+            .map(|config| config.settings)
     }
 
     #[test]
@@ -182,7 +219,9 @@ mod tests {
             ("[catalogs.a]\nprovider = 'hive'\nuri = ['hunter2']", "expected a string"),
             ("[catalogs.a]\n\npassword = hunter2", "line 3"),
             ("catalogs = 1", "must be a section"),
-            ("[policy]", "[policy] is not supported"),
+            ("[policy]\ngrant = []", "[policy]: unknown field `grant`"),
+            ("[policy]\nctas = { prefix = 't', lifecycle-days = 0 }", "ctas.lifecycle-days"),
+            ("[policy]\ngrants = [{ user = 'a', on = '*', allow = ['read'] }]", "`select`"),
         ] {
             let error = parsed(text).unwrap_err().to_string();
             assert!(error.contains(words) && !error.contains("hunter2"), "{error}");

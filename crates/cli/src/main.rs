@@ -10,6 +10,7 @@ mod progress;
 mod script;
 mod session;
 mod shell;
+mod sweep;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -18,6 +19,7 @@ use lakeway::Error;
 use tracing_subscriber::EnvFilter;
 
 use crate::args::Args;
+use crate::config::Config;
 use crate::failure::Failure;
 use crate::interrupt::interruptible;
 use crate::script::Script;
@@ -40,19 +42,21 @@ fn start_logging() {
 
 fn run(args: &Args) -> Result<(), Failure> {
     args.refuse_unsupported()?;
-    let settings = config::settings(args)?;
+    let config = Config::of(args)?;
     // Read first, so that a wrong path stops the run before any statement.
     let mut scripts = args.sources.iter().map(Script::read).collect::<Result<Vec<_>, _>>()?;
-    if !args.lists_catalogs() && scripts.is_empty() && !io::stdin().is_terminal() {
+    if args.runs_statements() && scripts.is_empty() && !io::stdin().is_terminal() {
         scripts.push(Script::from_stdin()?);
     }
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|error| Error::failed(format!("cannot start threads: {error}")))?;
     let mut session = Session::new(args.user.clone(), args.format);
     let outcome = runtime.block_on(async {
-        interruptible(session.configure(&settings)).await?;
+        interruptible(session.configure(&config)).await?;
         if args.lists_catalogs() {
             interruptible(catalogs::list(&session)).await
+        } else if let Some(sweep) = args.sweep() {
+            interruptible(sweep::run(&session, sweep)).await
         } else if scripts.is_empty() {
             shell::run(&mut session).await
         } else {

@@ -1,6 +1,5 @@
 //! The command's session: its catalogs, and running one statement in it.
 
-use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::time::Instant;
@@ -12,7 +11,7 @@ use lakeway::gravitino::{Plugin, Skipped};
 use lakeway::sql::{self, CATALOG_PREFIX, SESSION_CATALOG};
 use lakeway::{Catalog, Error, Gravitino, LakeCatalog, Properties, Result, ResultExt};
 
-use crate::config::{DEFAULT_CATALOG, GRAVITINO_PREFIX, WAREHOUSE};
+use crate::config::{Config, DEFAULT_CATALOG, GRAVITINO_PREFIX, WAREHOUSE};
 use crate::failure::{Failure, tell};
 use crate::output::{Format, Printer};
 use crate::progress::{PlanWatcher, Progress};
@@ -56,7 +55,10 @@ impl Session {
     }
 
     /// Applies the settings of the command line, whose order means nothing.
-    pub(crate) async fn configure(&mut self, settings: &Properties) -> Result<(), Failure> {
+    pub(crate) async fn configure(
+        &mut self,
+        Config { settings, policy }: &Config,
+    ) -> Result<(), Failure> {
         let has = |prefix: &str| settings.iter().any(|(key, _)| key.starts_with(prefix));
         let session_catalog = format!("{CATALOG_PREFIX}{SESSION_CATALOG}");
         let has_catalogs = has(CATALOG_PREFIX) || has(GRAVITINO_PREFIX);
@@ -68,8 +70,16 @@ impl Session {
             sql::set(&self.ctx, key, value).await?;
         }
         self.apply_settings().await?;
-        if self.user.is_some() && self.plugin.is_none() {
-            tracing::warn!("--user has no effect until Gravitino is configured");
+        if let Some(policy) = policy {
+            let unknown =
+                |error| Error::failed(format!("cannot tell who you are; give --user: {error}"));
+            let user = self
+                .user
+                .clone()
+                .map_or_else(|| whoami::fallible::username().map_err(unknown), Ok)?;
+            policy.install(&self.ctx, &user).context(|| "[policy]")?;
+        } else if self.user.is_some() && self.plugin.is_none() {
+            tracing::warn!("--user has no effect without Gravitino or a policy");
         }
         let catalogs = self.catalogs();
         let only = catalogs.first().filter(|_| catalogs.len() == 1).map(LakeCatalog::name);
@@ -156,6 +166,10 @@ impl Session {
         Ok(())
     }
 
+    pub(crate) fn context(&self) -> &SessionContext {
+        &self.ctx
+    }
+
     pub(crate) fn format(&self) -> Format {
         self.format
     }
@@ -171,12 +185,7 @@ impl Session {
 
     /// The lake catalogs, each once however many names it has.
     pub(crate) fn catalogs(&self) -> Vec<LakeCatalog> {
-        let providers =
-            self.ctx.catalog_names().into_iter().filter_map(|name| self.ctx.catalog(&name));
-        let catalogs =
-            providers.filter_map(|provider| provider.downcast_ref::<LakeCatalog>().cloned());
-        let by_name: BTreeMap<_, _> = catalogs.map(|it| (it.name().to_owned(), it)).collect();
-        by_name.into_values().collect()
+        LakeCatalog::all(&**self.ctx.state_ref().read().catalog_list())
     }
 
     pub(crate) fn skipped(&self) -> Vec<Skipped> {

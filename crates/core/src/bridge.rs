@@ -1,12 +1,13 @@
 //! A [`Catalog`] as DataFusion's `CatalogProvider`.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
-use datafusion::catalog::{CatalogProvider, SchemaProvider, TableProvider};
+use datafusion::catalog::{CatalogProvider, CatalogProviderList, SchemaProvider, TableProvider};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::TableType;
@@ -15,8 +16,8 @@ use futures::future::BoxFuture;
 use parking_lot::RwLock;
 
 use crate::{
-    Catalog, Error, PartitionValues, Procedure, Result, ResultExt, Rows, SchemaChange, SchemaSpec,
-    Table, TableChange, TableName, TableSpec, io,
+    Catalog, Error, Guard, GuardedCatalog, Inventory, PartitionValues, Procedure, Result,
+    ResultExt, Rows, SchemaChange, SchemaSpec, Table, TableChange, TableName, TableSpec, io,
 };
 
 /// How long one of DataFusion's blocking listings may hold its thread.
@@ -28,7 +29,10 @@ type Opener = Box<dyn Fn() -> BoxFuture<'static, Result<Arc<dyn Catalog>>> + Sen
 ///
 /// Clones share one backend. To get it back from a session, downcast the `CatalogProvider`.
 #[derive(Clone)]
-pub struct LakeCatalog(Arc<Shared>);
+pub struct LakeCatalog {
+    shared: Arc<Shared>,
+    guards: Vec<Arc<dyn Guard>>,
+}
 
 struct Shared {
     name: String,
@@ -54,27 +58,44 @@ impl LakeCatalog {
     where
         F: Future<Output = Result<Arc<dyn Catalog>>> + Send + 'static,
     {
-        Self(Arc::new(Shared {
+        let shared = Arc::new(Shared {
             name: name.to_owned(),
             provider: provider.to_owned(),
             open: Box::new(move || open().boxed()),
             state: RwLock::new(State::Unopened),
-        }))
+        });
+        Self { shared, guards: Vec::new() }
+    }
+
+    /// Those in `list`, in the order of their names, each once however many names it has there.
+    pub fn all(list: &dyn CatalogProviderList) -> Vec<Self> {
+        let providers = list.catalog_names().into_iter().filter_map(|name| list.catalog(&name));
+        let catalogs = providers.filter_map(|provider| provider.downcast_ref::<Self>().cloned());
+        let by_name: BTreeMap<_, _> = catalogs.map(|it| (it.name().to_owned(), it)).collect();
+        by_name.into_values().collect()
+    }
+
+    /// The same catalog, doing only what `guard` allows.
+    #[must_use]
+    pub fn guarded(&self, guard: Arc<dyn Guard>) -> Self {
+        let mut guarded = self.clone();
+        guarded.guards.push(guard);
+        guarded
     }
 
     /// The name in its error messages.
     pub fn name(&self) -> &str {
-        &self.0.name
+        &self.shared.name
     }
 
     /// The name of its provider.
     pub fn provider(&self) -> &str {
-        &self.0.provider
+        &self.shared.provider
     }
 
     /// Whether [`close`](Catalog::close) was called.
     pub fn is_closed(&self) -> bool {
-        matches!(*self.0.state.read(), State::Closed)
+        matches!(*self.shared.state.read(), State::Closed)
     }
 
     /// Holds no lock while opening: a blocking listing could wait on it for ever. Opening touches
@@ -83,7 +104,7 @@ impl LakeCatalog {
         let mut opened = None;
         loop {
             {
-                let mut state = self.0.state.write();
+                let mut state = self.shared.state.write();
                 match (&*state, opened.take()) {
                     (State::Open(catalog), _) => return Ok(Arc::clone(catalog)),
                     (State::Closed, _) => return Err(Error::invalid("it has been shut down")),
@@ -94,7 +115,7 @@ impl LakeCatalog {
                     (State::Unopened, None) => {}
                 }
             }
-            opened = Some((self.0.open)().await?);
+            opened = Some((self.shared.open)().await?);
         }
     }
 
@@ -102,7 +123,11 @@ impl LakeCatalog {
     where
         F: Future<Output = Result<T>>,
     {
-        let result = async { call(self.backend().await?).await }.await;
+        let guard = |inner, guard: &Arc<dyn Guard>| -> Arc<dyn Catalog> {
+            Arc::new(GuardedCatalog::new(inner, Arc::clone(guard)))
+        };
+        let result =
+            async { call(self.guards.iter().fold(self.backend().await?, guard)).await }.await;
         result.context(|| format!("catalog `{}`", self.name()))
     }
 
@@ -217,9 +242,13 @@ impl Catalog for LakeCatalog {
         self.forward(|catalog| async move { catalog.drop_table(name, purge).await }).await
     }
 
+    async fn inventory(&self) -> Result<Option<Arc<dyn Inventory>>> {
+        self.forward(|catalog| async move { catalog.inventory().await }).await
+    }
+
     /// Also makes every later use fail.
     async fn close(&self) {
-        let previous = std::mem::replace(&mut *self.0.state.write(), State::Closed);
+        let previous = std::mem::replace(&mut *self.shared.state.write(), State::Closed);
         if let State::Open(catalog) = previous {
             catalog.close().await;
         }

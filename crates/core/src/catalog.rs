@@ -109,6 +109,12 @@ pub trait Catalog: Debug + Send + Sync {
     /// Drops a table or a view. Its format's rules, and `purge`, decide whether its files go too.
     async fn drop_table(&self, name: &TableName, purge: bool) -> Result<()>;
 
+    /// The catalog's backend, if its tables are files. It is for finding which files are in use,
+    /// and sees every table, so nothing of it may be shown to a user.
+    async fn inventory(&self) -> Result<Option<Arc<dyn crate::Inventory>>> {
+        Ok(None)
+    }
+
     /// Closes idle connections.
     async fn close(&self) {}
 }

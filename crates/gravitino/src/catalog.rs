@@ -186,6 +186,10 @@ impl Catalog for LiveCatalog {
         opened.drop_table(&name, purge).await
     }
 
+    async fn inventory(&self) -> Result<Option<Arc<dyn lakeway_core::Inventory>>> {
+        self.current().await?.backend.inventory().await
+    }
+
     /// Leaves a backend open while another user's session has it.
     async fn close(&self) {
         let backend = self.opened.lock().take().map(|opened| Arc::clone(&opened.backend));

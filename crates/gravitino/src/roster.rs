@@ -34,7 +34,7 @@ struct State {
 
 impl Roster {
     pub(crate) fn new(config: &Gravitino, metalake: Metalake, ctx: &SessionContext) -> Self {
-        let session = Arc::downgrade(ctx.state_ref().read().catalog_list());
+        let session = Arc::downgrade(&lakeway_core::RegisteredCatalogs::of(ctx));
         Self {
             metalake,
             config: Arc::new(config.clone()),

@@ -74,7 +74,7 @@ async fn holding<T>(lock: Box<dyn TableLock>, work: impl Future<Output = T>) -> 
 /// The Hive tables of one metastore. Nothing about them is cached between statements.
 #[derive(Debug, Clone)]
 pub struct HiveCatalog {
-    backend: Backend,
+    pub(crate) backend: Backend,
     warehouse: Option<Location>,
 }
 
@@ -227,6 +227,10 @@ impl Catalog for HiveCatalog {
         let (backend, name) = (self.backend.clone(), name.clone());
         io::run_to_end(holding(lock, async move { drop::drop_table(&backend, &name, purge).await }))
             .await
+    }
+
+    async fn inventory(&self) -> Result<Option<Arc<dyn lakeway_core::Inventory>>> {
+        Ok(Some(Arc::new(self.clone())))
     }
 
     async fn close(&self) {

@@ -34,6 +34,7 @@ mod definition;
 mod describe;
 mod drop;
 mod format;
+mod inventory;
 mod partition;
 mod replace;
 mod scan;

@@ -14,8 +14,8 @@ use lakeway_iceberg::IcebergCatalog;
 /// Looks for a table in an Iceberg catalog first, then in a delegate, which also has the schemas.
 #[derive(Debug, Clone)]
 pub struct HybridCatalog {
-    iceberg: IcebergCatalog,
-    delegate: Arc<dyn Catalog>,
+    pub(crate) iceberg: IcebergCatalog,
+    pub(crate) delegate: Arc<dyn Catalog>,
     iceberg_providers: Vec<String>,
 }
 
@@ -160,6 +160,10 @@ impl Catalog for HybridCatalog {
 
     async fn drop_table(&self, name: &TableName, purge: bool) -> Result<()> {
         self.owner(name).await?.drop_table(name, purge).await
+    }
+
+    async fn inventory(&self) -> Result<Option<Arc<dyn lakeway_core::Inventory>>> {
+        Ok(Some(Arc::new(self.clone())))
     }
 
     async fn close(&self) {

@@ -20,6 +20,7 @@
 //! ```
 
 mod catalog;
+mod inventory;
 mod open;
 
 pub use catalog::HybridCatalog;

@@ -44,7 +44,7 @@ fn property_keys() -> Vec<&'static str> {
 /// Iceberg tables. It does not see the other tables of a metastore that it shares.
 #[derive(Debug, Clone)]
 pub struct IcebergCatalog {
-    backend: Arc<dyn Backend>,
+    pub(crate) backend: Arc<dyn Backend>,
 }
 
 impl IcebergCatalog {
@@ -157,6 +157,10 @@ impl Catalog for IcebergCatalog {
 
     async fn drop_table(&self, name: &TableName, purge: bool) -> Result<()> {
         if purge { self.committer(name).purge().await } else { self.backend.drop_table(name).await }
+    }
+
+    async fn inventory(&self) -> Result<Option<Arc<dyn lakeway_core::Inventory>>> {
+        Ok(Some(Arc::new(self.clone())))
     }
 
     async fn close(&self) {

@@ -31,6 +31,7 @@ mod deletes;
 mod edit;
 mod error;
 mod inspect;
+mod inventory;
 mod lifecycle;
 mod manifest;
 mod procedure;

@@ -7,9 +7,9 @@ use crate::add_providers;
 
 /// Adds Spark's catalog statements to a session.
 pub trait LakeSql {
-    /// Like `SessionContext::sql`, and also takes Spark's `CREATE`, `DROP`, `USE`, `SHOW`,
-    /// `DESCRIBE` and `SET`. As there, DDL has run when this returns, while a query or an `INSERT`
-    /// runs when its `DataFrame` is collected.
+    /// Like `SessionContext::sql`, and also takes Spark's statements and runs the session's
+    /// interceptors. DDL and writes are done when this returns, and a query runs when its
+    /// `DataFrame` is collected.
     fn lake_sql(&self, sql: &str) -> impl Future<Output = Result<DataFrame>> + Send;
 }
 

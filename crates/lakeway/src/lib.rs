@@ -1,5 +1,5 @@
 //! A company's whole lake in Apache DataFusion: one dependency, with a Cargo feature for each
-//! provider (`hive`, `iceberg`, `hybrid`, `jdbc`) and for `gravitino`, all on by default.
+//! provider (`hive`, `iceberg`, `hybrid`, `jdbc`), `gravitino` and `policy`, all on by default.
 //!
 //! `Gravitino::new(uri, metalake).register(&ctx)` brings in every catalog of a metalake, for plain
 //! SQL and DataFrames. [`LakeSql::lake_sql`] adds the statements that DataFusion lacks. A catalog
@@ -44,6 +44,8 @@ pub use lakeway_hybrid as hybrid;
 pub use lakeway_iceberg as iceberg;
 #[cfg(feature = "jdbc")]
 pub use lakeway_jdbc as jdbc;
+#[cfg(feature = "policy")]
+pub use lakeway_policy as policy;
 pub use lakeway_sql as sql;
 #[cfg(feature = "gravitino")]
 pub use metalake::Gravitino;

@@ -23,6 +23,9 @@ pub trait Metastore: Debug + Send + Sync {
     /// The user that calls are made as, who owns new databases and tables.
     fn user(&self) -> &str;
 
+    /// Where it is. Two with one address are the same metastore.
+    fn address(&self) -> String;
+
     /// The names of the databases, in order.
     async fn list_databases(&self) -> Result<Vec<String>>;
 

@@ -4,16 +4,17 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::sql::parser::{CopyToSource, Statement};
-use datafusion::sql::sqlparser::ast::{GroupByExpr, Query, Select, TableFactor, Visit, Visitor};
+use datafusion::sql::sqlparser::ast::{
+    GroupByExpr, ObjectName, Query, Select, TableFactor, Visit, Visitor,
+};
 use lakeway_core::{Error, Result};
 
 pub(crate) fn unsupported(what: &str) -> Error {
     Error::unsupported(format!("{what} is not supported"))
 }
 
-/// Checks `statement`, and returns the names in its `FROM` clauses that are only ever called, in
-/// lower case. DataFusion counts those among the tables.
-pub(crate) fn check_clauses(statement: &Statement) -> Result<HashSet<String>> {
+/// Checks `statement`, and returns the names in its `FROM` clauses.
+pub(crate) fn check_clauses(statement: &Statement) -> Result<Clauses> {
     let mut clauses = Clauses::default();
     let flow = match statement {
         Statement::Explain(explain) => return check_clauses(&explain.statement),
@@ -26,14 +27,28 @@ pub(crate) fn check_clauses(statement: &Statement) -> Result<HashSet<String>> {
     };
     match flow {
         ControlFlow::Break(clause) => Err(unsupported(clause)),
-        ControlFlow::Continue(()) => Ok(&clauses.functions - &clauses.tables),
+        ControlFlow::Continue(()) => Ok(clauses),
     }
 }
 
+/// The last part of each name in `FROM`, and every part of one that is called, in lower case.
 #[derive(Default)]
-struct Clauses {
-    functions: HashSet<String>,
+pub(crate) struct Clauses {
+    pub(crate) functions: HashSet<String>,
     tables: HashSet<String>,
+}
+
+impl Clauses {
+    /// DataFusion counts functions among the tables.
+    pub(crate) fn is_only_called(&self, name: &str) -> bool {
+        let name = name.to_lowercase();
+        self.functions.contains(&name) && !self.tables.contains(&name)
+    }
+
+    fn note(&mut self, name: &ObjectName, is_called: bool) {
+        let parts = name.0.iter().filter_map(|part| Some(part.as_ident()?.value.to_lowercase()));
+        if is_called { self.functions.extend(parts) } else { self.tables.extend(parts.last()) }
+    }
 }
 
 fn first_present(clauses: &[(bool, &'static str)]) -> ControlFlow<&'static str> {
@@ -80,9 +95,7 @@ impl Visitor for Clauses {
                 with_ordinality,
                 ..
             } => {
-                let names = if args.is_some() { &mut self.functions } else { &mut self.tables };
-                let last = name.0.last().and_then(|part| part.as_ident());
-                names.extend(last.map(|ident| ident.value.to_lowercase()));
+                self.note(name, args.is_some());
                 first_present(&[
                     (version.is_some(), "this form of time travel"),
                     (sample.is_some(), "TABLESAMPLE"),
@@ -90,6 +103,10 @@ impl Visitor for Clauses {
                     (!with_hints.is_empty(), "WITH (...) after a table's name"),
                     (*with_ordinality, "WITH ORDINALITY"),
                 ])
+            }
+            TableFactor::Function { name, .. } => {
+                self.note(name, true);
+                ControlFlow::Continue(())
             }
             TableFactor::Derived { sample, .. } => {
                 first_present(&[(sample.is_some(), "TABLESAMPLE")])

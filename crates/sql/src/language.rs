@@ -10,7 +10,7 @@ use datafusion::sql::sqlparser::tokenizer::{TokenWithSpan, Tokenizer};
 use lakeway_core::Error;
 
 use crate::syntax::Syntax;
-use crate::time_travel;
+use crate::{limits, time_travel};
 
 pub(crate) struct Grammar {
     dialect: Box<dyn Dialect>,
@@ -27,7 +27,9 @@ impl Grammar {
 
     pub(crate) fn tokenize(&self, sql: &str) -> Result<Vec<TokenWithSpan>> {
         let tokens = Tokenizer::new(self.dialect.as_ref(), sql).tokenize_with_location();
-        time_travel::as_arguments(tokens.map_err(ParserError::from)?, |rest| self.parser(rest))
+        let tokens = tokens.map_err(ParserError::from)?;
+        limits::check_depth(&tokens, self.options.recursion_limit.get())?;
+        time_travel::as_arguments(tokens, |rest| self.parser(rest))
     }
 
     pub(crate) fn syntax(&self, tokens: Vec<TokenWithSpan>) -> Syntax<'_> {

@@ -1,7 +1,8 @@
 //! Spark's statements for Apache DataFusion: DDL, writes, `MERGE`, views, time travel, `CALL`, `SHOW`
 //! and `SET`, over any [`lakeway_core::Catalog`].
 //!
-//! A statement flows one way: parse, resolve names, plan, run. Queries and expressions are
+//! A statement flows one way: parse, resolve names, plan, ask the [`Interceptor`]s, run.
+//! Queries and expressions are
 //! DataFusion's, and so is DDL on catalogs that are not Lakeway's.
 //!
 //! ```
@@ -17,7 +18,9 @@
 //! ```
 
 mod checks;
+mod intercept;
 mod language;
+mod limits;
 mod names;
 mod output;
 mod planner;
@@ -35,10 +38,15 @@ use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
 use lakeway_core::Error;
 
+pub use intercept::{
+    Ending, Interceptor, ObjectName, Outcome, Request, StatementKind, add_interceptor, set_user,
+    user, wrap_query_planner,
+};
 pub use script::{ScriptStatement, split_script};
 pub use settings::{CATALOG_PREFIX, SESSION_CATALOG, accept_keys, set, settings};
-pub use statement::changed_key;
+pub use statement::{changed_key, matches_wildcards, quote_name, quote_string};
 
+use crate::intercept::Run;
 use crate::statement::Statement;
 
 /// Runs one statement.
@@ -46,6 +54,14 @@ use crate::statement::Statement;
 /// As in Spark, DDL and writes are done when this returns, and a query runs when its frame is
 /// collected. A write gives one row, `count`, which can be collected without writing again.
 pub async fn execute(ctx: &SessionContext, sql: &str) -> Result<DataFrame> {
+    let run = Run::start(ctx);
+    let result = limits::with_stack(Box::pin(parse_and_run(&run, sql))).await;
+    run.finish(result).await
+}
+
+async fn parse_and_run(run: &Run<'_>, sql: &str) -> Result<DataFrame> {
+    limits::check_length(sql)?;
+    let ctx = run.ctx;
     let statement = match split_script(sql).as_slice() {
         [only] => Statement::parse(ctx, only.text)?,
         [] => return Err(Error::invalid("there is no statement to run").into()),
@@ -55,5 +71,5 @@ pub async fn execute(ctx: &SessionContext, sql: &str) -> Result<DataFrame> {
             return Err(Error::invalid(message).into());
         }
     };
-    Box::pin(statement.run(ctx)).await
+    statement.run(run).await
 }

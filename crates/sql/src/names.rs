@@ -6,7 +6,9 @@ use std::sync::Arc;
 use datafusion::catalog::{CatalogProvider, SchemaProvider};
 use datafusion::prelude::SessionContext;
 use datafusion::sql::sqlparser::ast::Ident;
-use lakeway_core::{Catalog, Error, LakeCatalog, Result, TableName, unknown_key};
+use lakeway_core::{Catalog, Error, LakeCatalog, Result, ResultExt, TableName, unknown_key};
+
+use crate::intercept::{ObjectName, route};
 
 /// Iceberg's metadata tables.
 const PARTS: [&str; 16] = [
@@ -120,6 +122,11 @@ impl CatalogRef {
         self.provider.downcast_ref()
     }
 
+    /// A lake catalog can be registered under several names.
+    fn own_name(&self) -> &str {
+        self.lake().map_or(&self.name, LakeCatalog::name)
+    }
+
     pub(crate) fn default_schema(&self) -> &'static str {
         if self.lake().is_some() { "default" } else { "public" }
     }
@@ -139,6 +146,10 @@ pub(crate) struct SchemaRef {
 }
 
 impl SchemaRef {
+    pub(crate) fn full_name(&self) -> ObjectName {
+        ObjectName::schema(self.catalog.own_name(), &self.name)
+    }
+
     /// The schema as DataFusion sees it. Only a catalog that is not Lakeway's fails here.
     pub(crate) fn provider(&self) -> Result<Arc<dyn SchemaProvider>> {
         let missing = || {
@@ -163,6 +174,10 @@ pub(crate) struct TableRef {
 }
 
 impl TableRef {
+    pub(crate) fn full_name(&self) -> ObjectName {
+        ObjectName::table(self.catalog.own_name(), &self.name)
+    }
+
     /// The table, if it is in one of Lakeway's catalogs.
     pub(crate) fn in_lake(&self) -> Option<LakeTable> {
         Some(LakeTable { catalog: self.catalog.lake()?.clone(), name: self.name.clone() })
@@ -173,6 +188,12 @@ impl TableRef {
 pub(crate) struct LakeTable {
     pub(crate) catalog: LakeCatalog,
     pub(crate) name: TableName,
+}
+
+impl LakeTable {
+    pub(crate) fn full_name(&self) -> ObjectName {
+        ObjectName::table(self.catalog.name(), &self.name)
+    }
 }
 
 impl Display for LakeTable {
@@ -230,6 +251,16 @@ impl Scope {
         })
     }
 
+    /// The catalog of a schema that is named without one.
+    pub(crate) fn home_of(&self, ctx: &SessionContext, schema: &str) -> Result<CatalogRef> {
+        match route(ctx, schema) {
+            Some(name) => {
+                CatalogRef::get(ctx, &name).context(|| format!("the route of `{schema}`"))
+            }
+            None => self.catalog(ctx),
+        }
+    }
+
     /// The catalog that the first part of a short name stands for. As in Spark, a catalog wins over
     /// a schema; but inside DataFusion's own catalogs, names keep DataFusion's meaning.
     pub(crate) fn leading_catalog(
@@ -253,7 +284,7 @@ impl Scope {
                     let schema = catalog.default_schema();
                     (catalog, schema)
                 }
-                None => (self.catalog(ctx)?, first.as_str()),
+                None => (self.home_of(ctx, first)?, first.as_str()),
             },
             [catalog, schema] => (CatalogRef::get(ctx, catalog)?, schema.as_str()),
             _ => return Err(too_long(parts, "catalog.schema")),

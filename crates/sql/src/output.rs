@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray, UInt64Array};
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, UInt64Array};
+use datafusion::arrow::datatypes::UInt64Type;
 use datafusion::error::Result;
 use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::prelude::{DataFrame, SessionContext};
 use lakeway_core::is_secret_key;
+
+use crate::intercept::Run;
 
 /// No columns and no rows.
 pub(crate) fn nothing(ctx: &SessionContext) -> Result<DataFrame> {
@@ -14,8 +17,19 @@ pub(crate) fn nothing(ctx: &SessionContext) -> Result<DataFrame> {
 }
 
 /// How many rows were written.
-pub(crate) fn count(ctx: &SessionContext, rows: u64) -> Result<DataFrame> {
-    columns(ctx, [("count", Arc::new(UInt64Array::from(vec![rows])) as ArrayRef)])
+pub(crate) fn count(run: &Run, rows: u64) -> Result<DataFrame> {
+    run.note_written(rows);
+    columns(run.ctx, [("count", Arc::new(UInt64Array::from(vec![rows])) as ArrayRef)])
+}
+
+/// Runs the frame of a write now, and gives a frame of its result.
+pub(crate) async fn written(run: &Run<'_>, write: DataFrame) -> Result<DataFrame> {
+    let batches = write.collect().await?;
+    let counts = batches.iter().filter_map(|batch| batch.column_by_name("count"));
+    for counts in counts.filter_map(|counts| counts.as_primitive_opt::<UInt64Type>()) {
+        run.note_written(counts.iter().flatten().sum());
+    }
+    run.ctx.read_batches(batches)
 }
 
 pub(crate) fn columns<const N: usize>(

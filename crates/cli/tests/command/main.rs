@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod gravitino;
+mod policy;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -206,7 +207,7 @@ fn a_mistake_gets_one_clear_message() {
         (&["-c", "SET spark.sql.gravitino.metalake=m"], "spark.sql.gravitino.uri"),
         (&["-c", "SELECT 1 +"], "Expected: an expression"),
         (&["-c", "SELECT 1 / value FROM range(1)"], "Divide by zero"),
-        (&["lifecycle", "sweep", "--apply"], "`lakeway lifecycle` is not supported"),
+        (&["-c", "SELECT 1", "lifecycle", "sweep"], "takes no -c or -f"),
         (&["executor", "--scheduler", "df://127.0.0.1:1"], "`lakeway executor` is not supported"),
         (&["--scheduler", "df://127.0.0.1:1"], "`--scheduler` is not supported"),
     ];

@@ -11,6 +11,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::execution::SessionState;
 
 use self::table::Gate;
+pub use self::table::guard_table;
 use crate::{
     Catalog, PartitionValues, Procedure, Result, ResultExt, Rows, SchemaChange, SchemaSpec, Table,
     TableChange, TableName, TableSpec,
@@ -173,6 +174,10 @@ impl Catalog for GuardedCatalog {
 
     async fn drop_table(&self, name: &TableName, purge: bool) -> Result<()> {
         self.on_table(Action::Drop, name).await?.drop_table(name, purge).await
+    }
+
+    async fn inventory(&self) -> Result<Option<Arc<dyn crate::Inventory>>> {
+        self.inner.inventory().await
     }
 
     async fn close(&self) {

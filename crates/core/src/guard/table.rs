@@ -33,6 +33,15 @@ impl Gate {
     }
 }
 
+/// A table of any catalog, which asks `guard` each time that a read or a write of it is planned.
+pub fn guard_table(
+    table: Arc<dyn TableProvider>,
+    guard: Arc<dyn Guard>,
+    name: TableName,
+) -> Arc<dyn TableProvider> {
+    Arc::new(Guarded { inner: table, gate: Gate { guard, name } })
+}
+
 /// A method that is not passed on here keeps its default, which refuses. `get_logical_plan` must
 /// stay so: DataFusion would inline the plan, and never call `scan`.
 #[derive(Debug)]

@@ -85,6 +85,10 @@ impl HiveBackend {
 
 #[async_trait]
 impl Backend for HiveBackend {
+    fn address(&self) -> Option<String> {
+        Some(self.metastore.address())
+    }
+
     async fn list_schemas(&self) -> Result<Vec<String>> {
         self.metastore.list_databases().await
     }

@@ -17,6 +17,11 @@ use crate::state::TableState;
 /// [`Catalog`](lakeway_core::Catalog).
 #[async_trait]
 pub(crate) trait Backend: Debug + Send + Sync {
+    /// As in [`Inventory`](lakeway_core::Inventory).
+    fn address(&self) -> Option<String> {
+        None
+    }
+
     async fn list_schemas(&self) -> Result<Vec<String>>;
 
     async fn describe_schema(&self, schema: &str) -> Result<SchemaSpec>;

@@ -74,6 +74,10 @@ impl EmbeddedMetastore {
 
 #[async_trait]
 impl Metastore for EmbeddedMetastore {
+    fn address(&self) -> String {
+        self.warehouse.clone()
+    }
+
     fn user(&self) -> &str {
         &self.settings.user
     }

@@ -37,7 +37,7 @@ pub(super) enum Delivery {
 #[derive(Debug)]
 pub(super) struct Client {
     pub(super) settings: Settings,
-    servers: Vec<Address>,
+    pub(super) servers: Vec<Address>,
     /// The index of the server to try first.
     preferred: AtomicUsize,
     idle: Mutex<Vec<Pooled>>,

@@ -89,6 +89,12 @@ impl ThriftMetastore {
 
 #[async_trait]
 impl Metastore for ThriftMetastore {
+    fn address(&self) -> String {
+        let mut servers: Vec<_> = self.client.servers.iter().map(ToString::to_string).collect();
+        servers.sort();
+        servers.join(",")
+    }
+
     fn user(&self) -> &str {
         &self.client.settings.user
     }

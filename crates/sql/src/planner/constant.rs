@@ -2,7 +2,9 @@
 
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::collect;
 use datafusion::sql::sqlparser::ast::{self, Expr, TypedString, Value};
 use lakeway_core::types::UTC;
@@ -58,6 +60,9 @@ impl Planner<'_> {
             return Ok(text.as_str().into());
         }
         let plan = self.query_within(tree::select(vec![value], Vec::new(), None)?, within).await?;
+        if reads_table(&plan)? {
+            self.run.preview().await?;
+        }
         let plan = self.state.create_physical_plan(&plan).await?;
         let mut batches = collect(plan, self.state.task_ctx()).await?;
         batches.retain(|batch| batch.num_rows() > 0);
@@ -66,4 +71,12 @@ impl Planner<'_> {
             _ => Err(Error::invalid("expected one value").into()),
         }
     }
+}
+
+fn reads_table(plan: &LogicalPlan) -> Result<bool> {
+    let walk = plan.apply_with_subqueries(|node| match node {
+        LogicalPlan::TableScan(_) => Ok(TreeNodeRecursion::Stop),
+        _ => Ok(TreeNodeRecursion::Continue),
+    });
+    Ok(walk? == TreeNodeRecursion::Stop)
 }

@@ -1,18 +1,19 @@
 //! Resolves the names in a statement, loads each table once, and has DataFusion plan it.
 
 mod constant;
+mod denials;
 mod references;
 pub(crate) mod tree;
 mod views;
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::pin::Pin;
 use std::sync::Arc;
 
 use datafusion::catalog::{
-    CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
-    MemorySchemaProvider, SchemaProvider, TableProvider,
+    CatalogProvider, CatalogProviderList, DynamicFileCatalog, MemoryCatalogProvider,
+    MemoryCatalogProviderList, MemorySchemaProvider, SchemaProvider, TableProvider,
 };
 use datafusion::common::TableReference;
 use datafusion::datasource::ViewTable;
@@ -25,16 +26,22 @@ use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Query};
 use lakeway_core::types::UTC;
-use lakeway_core::{AsOf, Catalog, Error, ErrorKind, ResultExt, Table, TableName};
+use lakeway_core::{Action, AsOf, Catalog, Error, ErrorKind, ResultExt, Table, TableName};
 
+use self::denials::Denials;
+pub(crate) use self::denials::is_out_of_sight;
 pub(crate) use self::views::Within;
 use crate::checks::check_clauses;
+use crate::intercept::Run;
 use crate::names::{LakeTable, Name, Relation, Scope};
 use crate::session::Session;
 use crate::store::Store;
-use crate::time_zone;
+use crate::{limits, time_zone};
 
 const INFORMATION_SCHEMA: &str = "information_schema";
+
+/// The table functions that are known to reach no file.
+const HARMLESS_FUNCTIONS: [&str; 2] = ["generate_series", "range"];
 
 type Provider = Arc<dyn TableProvider>;
 type Planning<'a> = Pin<Box<dyn Future<Output = Result<LogicalPlan>> + Send + 'a>>;
@@ -56,6 +63,7 @@ impl Loaded {
 
 /// Plans one statement.
 pub(crate) struct Planner<'a> {
+    run: &'a Run<'a>,
     ctx: &'a SessionContext,
     state: SessionState,
     session: Arc<Session>,
@@ -70,8 +78,10 @@ pub(crate) struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub(crate) fn new(ctx: &'a SessionContext) -> Self {
+    pub(crate) fn new(run: &'a Run<'a>) -> Self {
+        let ctx = run.ctx;
         Self {
+            run,
             ctx,
             state: ctx.state(),
             session: Session::of(ctx),
@@ -114,10 +124,19 @@ impl<'a> Planner<'a> {
         self.resolve(name, None, &within).await
     }
 
-    /// The table that the statement writes to.
-    pub(crate) async fn target(&mut self, name: &Name) -> Result<Loaded> {
+    /// The table that the statement writes to. If it is denied, the error also names what is denied
+    /// in `source`.
+    pub(crate) async fn target(&mut self, name: &Name, source: Option<&Query>) -> Result<Loaded> {
         self.session.refuse_view(&name.parts)?;
-        let target = self.find(name, &Scope::current(self.ctx)).await?;
+        let target =
+            match (self.find(name, &Scope::current(self.ctx), Action::Modify).await, source) {
+                (Err(denial), Some(source)) if denial.kind() == ErrorKind::Denied => {
+                    let mut denials = Denials::from(denial);
+                    _ = denials.hold(self.query(source.clone().into()).await);
+                    return Err(denials.error().into());
+                }
+                (found, _) => found?,
+            };
         if target.lake.as_ref().is_some_and(|table| table.view().is_some()) {
             let view = &target.relation;
             Err(Error::invalid(format!("`{view}` is a view, and cannot be written to")))?;
@@ -151,7 +170,7 @@ impl<'a> Planner<'a> {
     fn query_within<'b>(&'b mut self, query: Box<Query>, within: &'b Within) -> Planning<'b> {
         Box::pin(async move {
             let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));
-            let plan = self.plan(statement, within).await?;
+            let plan = limits::with_stack(Box::pin(self.plan(statement, within))).await?;
             // Only coercion settles the types of a UNION's columns.
             TypeCoercion::new().analyze(plan, self.state.config_options())
         })
@@ -160,11 +179,12 @@ impl<'a> Planner<'a> {
     async fn plan(&mut self, mut statement: Statement, within: &Within) -> Result<LogicalPlan> {
         let lowercase = self.state.config_options().sql_parser.enable_ident_normalization;
         let mut renamed = references::rename_unplannable(&mut statement, lowercase)?;
-        let functions = check_clauses(&statement)?;
+        let from = check_clauses(&statement)?;
+        self.preview_functions(&from.functions).await?;
         let created = self.created_table(&statement)?;
-        let mut tables = Vec::new();
+        let (mut tables, mut denials) = (Vec::new(), Denials::default());
         for reference in self.state.resolve_table_references(&statement)? {
-            if functions.contains(&reference.table().to_lowercase()) {
+            if from.is_only_called(reference.table()) {
                 continue;
             }
             let (name, moment) =
@@ -176,9 +196,10 @@ impl<'a> Planner<'a> {
             match self.resolve(&name, when, within).await {
                 Ok(table) => tables.push((reference, table)),
                 Err(_) if created.as_ref() == Some(&reference) => {}
-                Err(error) => return Err(error),
+                failure => denials.hold(failure)?,
             }
         }
+        denials.check()?;
         self.state_with_only(tables)?.statement_to_plan(statement).await
     }
 
@@ -208,7 +229,8 @@ impl<'a> Planner<'a> {
         if let Some(table) = self.in_session(name, within).await? {
             return if when.is_some() { Err(no_history().into()) } else { Ok(table) };
         }
-        let Loaded { relation, provider, lake } = self.find(name, &within.scope).await?;
+        let Loaded { relation, provider, lake } =
+            self.find(name, &within.scope, Action::Select).await?;
         let table = match (lake, when) {
             (Some(table), Some(when)) => {
                 table.as_of(&when).await.context(|| format!("table `{relation}`"))?
@@ -242,17 +264,42 @@ impl<'a> Planner<'a> {
         }
     }
 
-    async fn find(&mut self, name: &Name, scope: &Scope) -> Result<Loaded, Error> {
+    /// A table function runs while it is planned.
+    async fn preview_functions(&self, called: &HashSet<String>) -> Result<(), Error> {
+        for function in self.state.table_functions().keys() {
+            if !HARMLESS_FUNCTIONS.contains(&&**function)
+                && called.contains(&function.to_lowercase())
+            {
+                self.run.note_path(&format!("{function}()"));
+                self.run.preview().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Loads a table that the statement is about to use for `action`, and notes that.
+    async fn find(&mut self, name: &Name, scope: &Scope, action: Action) -> Result<Loaded, Error> {
         let (relation, otherwise) = scope.relation(self.ctx, name)?;
-        match (self.load(relation).await, otherwise) {
-            (Err(absent), Some(part)) if absent.kind() == ErrorKind::NotFound => {
-                self.load(part).await.map_err(|error| match error.kind() {
-                    ErrorKind::NotFound => Error::not_found(format!("{absent}; {error}")),
-                    _ => error,
-                })
+        let mut used = relation.table.full_name();
+        let found = match (self.load(relation).await, otherwise) {
+            (Err(first), Some(part)) if is_out_of_sight(&first) => {
+                let table = part.table.full_name();
+                match self.load(part).await {
+                    Err(error) if error.kind() == ErrorKind::NotFound => {
+                        Err(Error::new(first.kind(), format!("{first}; {error}")))
+                    }
+                    found => {
+                        used = table;
+                        found
+                    }
+                }
             }
             (found, _) => found,
+        };
+        if !found.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+            self.run.note(action, used);
         }
+        found
     }
 
     /// Every table that a query or a write uses passes here, with its name resolved.
@@ -261,7 +308,15 @@ impl<'a> Planner<'a> {
         let Some(lake) = catalog.lake() else {
             let full = TableReference::full(&*catalog.name, &*name.schema, &*name.table);
             let found = match self.state.schema_for_ref(full) {
-                Ok(schema) => schema.table(&name.table).await?,
+                Ok(schema) => {
+                    if self.state.catalog_list().is::<DynamicFileCatalog>()
+                        && !schema.table_exist(&name.table)
+                    {
+                        self.run.note_path(&name.table);
+                        self.run.preview().await?;
+                    }
+                    schema.table(&name.table).await?
+                }
                 Err(_) => None,
             };
             let absent = || Error::not_found(format!("table `{relation}` does not exist"));

@@ -125,6 +125,19 @@ pub(crate) fn get(ctx: &SessionContext, key: &str) -> Result<Option<String>> {
     Ok(datafusion(key).unwrap_or_else(|| settings(ctx).get(key).or(default).map(str::to_owned)))
 }
 
+/// Whether `key` can change which catalogs, files or services the session reaches, or as whom.
+pub(crate) fn configures(ctx: &SessionContext, key: &str) -> bool {
+    if no_effect::in_session(key, "") {
+        return false;
+    }
+    let starts = |prefix: &str| key.to_lowercase().starts_with(&prefix.to_lowercase());
+    let reaching = [CATALOG_PREFIX, WAREHOUSE, "spark.hadoop.", "datafusion.runtime."];
+    let only_tunes = ["datafusion.", "spark.", "timezone", "lakeway.dialect"];
+    reaching.into_iter().any(starts)
+        || Session::of(ctx).accepted_prefixes.lock().iter().any(|prefix| starts(prefix))
+        || !only_tunes.into_iter().any(starts)
+}
+
 fn is_time_zone(key: &str) -> bool {
     [TIME_ZONE, DATAFUSION_TIME_ZONE, "timezone"].iter().any(|zone| zone.eq_ignore_ascii_case(key))
 }

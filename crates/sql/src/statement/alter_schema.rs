@@ -2,8 +2,9 @@
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
-use lakeway_core::{Catalog, LakeCatalog, SchemaChange};
+use lakeway_core::{Action, Catalog, LakeCatalog, SchemaChange};
 
+use crate::intercept::{ObjectName, Run, StatementKind};
 use crate::output;
 use crate::syntax::Syntax;
 
@@ -36,8 +37,15 @@ impl AlterSchema {
         Ok(Some(Self { catalog, name, change }))
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
-        self.catalog.alter_schema(&self.name, self.change).await?;
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
+        run.set_kind(StatementKind::AlterSchema);
+        run.note(Action::Modify, ObjectName::schema(self.catalog.name(), &self.name));
+        if let Some(change) =
+            run.admit_with(|it| it.schema_change = Some(self.change)).await?.schema_change
+        {
+            self.catalog.alter_schema(&self.name, change).await?;
+        }
         output::nothing(ctx)
     }
 }

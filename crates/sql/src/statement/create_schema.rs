@@ -2,8 +2,9 @@
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
-use lakeway_core::{Catalog, ErrorKind, LakeCatalog, SchemaSpec};
+use lakeway_core::{Action, Catalog, ErrorKind, LakeCatalog, SchemaSpec};
 
+use crate::intercept::{ObjectName, Run, StatementKind};
 use crate::output;
 use crate::syntax::{Syntax, once};
 
@@ -34,8 +35,12 @@ impl CreateSchema {
         Ok(Some(Self { catalog, name, spec, if_not_exists }))
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
-        match self.catalog.create_schema(&self.name, self.spec).await {
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
+        run.set_kind(StatementKind::CreateSchema);
+        run.note(Action::Create, ObjectName::schema(self.catalog.name(), &self.name));
+        let spec = run.admit_with(|it| it.schema = Some(self.spec)).await?.schema;
+        match self.catalog.create_schema(&self.name, spec.unwrap_or_default()).await {
             Err(error) if self.if_not_exists && error.kind() == ErrorKind::AlreadyExists => {}
             other => other?,
         }

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::sqlparser::ast::Query;
-use lakeway_core::{Catalog, Column, Error, ErrorKind, Lifecycle, RowFormat, Rows, TableSpec};
+use lakeway_core::{
+    Action, Catalog, Column, Error, ErrorKind, Lifecycle, RowFormat, Rows, TableSpec,
+};
 
 use super::describe::Described;
+use crate::intercept::{Run, StatementKind};
 use crate::names::{LakeTable, Name, Scope};
 use crate::output;
 use crate::planner::Planner;
@@ -35,13 +38,20 @@ impl Mode {
         }
     }
 
-    /// Creates a table or a view, and returns how many rows it wrote.
+    pub(super) fn action(self) -> Action {
+        if self == Self::Replace { Action::Modify } else { Action::Create }
+    }
+
+    /// Creates a table or a view as the interceptors amend it, and returns how many rows it wrote.
     pub(super) async fn create(
         self,
+        run: &Run<'_>,
         LakeTable { catalog, name }: &LakeTable,
         spec: TableSpec,
         rows: Option<Rows>,
     ) -> Result<u64, Error> {
+        let spec = run.admit_with(|it| it.definition = Some(spec)).await?.definition;
+        let spec = spec.unwrap_or_default();
         if self == Self::Replace {
             catalog.describe_table(name).await?;
         }
@@ -97,20 +107,27 @@ impl CreateTable {
         Ok(Some(Self { table, mode, spec, like, query }))
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
         let Self { table, mode, mut spec, like, query } = self;
+        run.set_kind(if query.is_some() {
+            StatementKind::CreateTableAs
+        } else {
+            StatementKind::CreateTable
+        });
+        run.note(mode.action(), table.full_name());
         if let Some(like) = like {
-            imitate(&mut spec, Described::find(ctx, &like).await?.spec);
+            imitate(&mut spec, Described::find(run, &like).await?.spec);
         }
         let rows = match query {
-            Some(query) => Some(plan_rows(ctx, query).await?),
+            Some(query) => Some(plan_rows(run, query).await?),
             None => None,
         };
         let is_write = rows.is_some();
         complete(&mut spec, rows.as_ref())
             .map_err(|error| error.context(format!("table `{table}`")))?;
-        let written = mode.create(&table, spec, rows).await?;
-        if is_write { output::count(ctx, written) } else { output::nothing(ctx) }
+        let written = mode.create(run, &table, spec, rows).await?;
+        if is_write { output::count(run, written) } else { output::nothing(ctx) }
     }
 }
 
@@ -127,9 +144,9 @@ fn imitate(spec: &mut TableSpec, model: TableSpec) {
     }
 }
 
-async fn plan_rows(ctx: &SessionContext, query: Box<Query>) -> Result<Rows> {
-    let plan = Planner::new(ctx).query(query).await?;
-    let state = ctx.state();
+async fn plan_rows(run: &Run<'_>, query: Box<Query>) -> Result<Rows> {
+    let plan = Planner::new(run).query(query).await?;
+    let state = run.ctx.state();
     Ok(Rows { plan: state.create_physical_plan(&plan).await?, context: Arc::new((&state).into()) })
 }
 

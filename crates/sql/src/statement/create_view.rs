@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use datafusion::error::Result;
-use datafusion::prelude::{DataFrame, SessionContext};
+use datafusion::prelude::DataFrame;
 use datafusion::sql::sqlparser::ast::Query;
 use lakeway_core::Error;
 
+use crate::intercept::{Run, StatementKind};
 use crate::output;
 use crate::planner::{Planner, Within};
 use crate::session::{Session, TemporaryView};
@@ -33,7 +34,9 @@ impl CreateView {
         Ok(Self { name, columns, query: syntax.query()?, replace })
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
+        run.set_kind(StatementKind::CreateView);
         let Self { name, columns, query, replace } = self;
         let session = Session::of(ctx);
         let within = Within::session(ctx);
@@ -42,7 +45,8 @@ impl CreateView {
         }
         let view = TemporaryView { query, columns, within };
         // Finds wrong names and cycles now, and leaves any older view of this name in place.
-        Planner::new(ctx).temporary_view(&name, &view).await?;
+        Planner::new(run).temporary_view(&name, &view).await?;
+        run.admit().await?;
         session.views.lock().insert(name, Arc::new(view));
         output::nothing(ctx)
     }

@@ -7,12 +7,13 @@ use datafusion::arrow::array::{ArrayRef, StringArray};
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
 use lakeway_core::types::type_name;
-use lakeway_core::{Catalog, Column, ErrorKind, SchemaSpec, TableSpec, Transform};
+use lakeway_core::{Action, Catalog, Column, SchemaSpec, TableSpec, Transform};
 
 use super::SCHEMA_WORDS;
+use crate::intercept::{Run, StatementKind};
 use crate::names::{Name, Relation, SchemaRef, Scope, TableRef};
 use crate::output;
-use crate::planner::Planner;
+use crate::planner::{Planner, is_out_of_sight};
 use crate::session::Session;
 use crate::syntax::Syntax;
 
@@ -39,11 +40,17 @@ impl Describe {
         }))
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
+        run.set_kind(StatementKind::Describe);
         match self {
-            Self::Schema { schema, extended } => describe_schema(ctx, &schema, extended).await,
+            Self::Schema { schema, extended } => {
+                run.note(Action::Select, schema.full_name());
+                run.admit().await?;
+                describe_schema(ctx, &schema, extended).await
+            }
             Self::Table { name, extended } => {
-                let table = Described::find(ctx, &name).await?;
+                let table = Described::admitted(run, &name).await?;
                 let mut rows: Vec<Row> = table.spec.columns.iter().map(column_row).collect();
                 rows.extend(partition_rows(&table.spec));
                 if extended {
@@ -71,21 +78,31 @@ pub(super) struct Described {
 }
 
 impl Described {
-    pub(super) async fn find(ctx: &SessionContext, name: &Name) -> Result<Self> {
-        let mut described = None;
+    /// Finds it for a statement that reads nothing else, and has that statement admitted.
+    pub(super) async fn admitted(run: &Run<'_>, name: &Name) -> Result<Self> {
+        let described = Self::find(run, name).await?;
+        run.admit().await?;
+        Ok(described)
+    }
+
+    pub(super) async fn find(run: &Run<'_>, name: &Name) -> Result<Self> {
+        let (ctx, mut described) = (run.ctx, None);
         if Session::of(ctx).view(&name.parts).is_none()
             && let (Relation { table, part: None }, otherwise) =
                 Scope::current(ctx).relation(ctx, name)?
         {
             match table.catalog.lake() {
                 Some(lake) => match lake.describe_table(&table.name).await {
-                    Err(error) if otherwise.is_some() && error.kind() == ErrorKind::NotFound => {}
-                    spec => return Ok(Self { spec: spec?, table: Some(table) }),
+                    Err(error) if otherwise.is_some() && is_out_of_sight(&error) => {}
+                    spec => {
+                        run.note(Action::Select, table.full_name());
+                        return Ok(Self { spec: spec?, table: Some(table) });
+                    }
                 },
                 None => described = Some(table),
             }
         }
-        let schema = Planner::new(ctx).table(name).await?.schema();
+        let schema = Planner::new(run).table(name).await?.schema();
         let columns = schema.fields().iter().map(|field| {
             let arrow = field.data_type();
             Column::new(field.name(), type_name(arrow).unwrap_or_else(|_| arrow.to_string()))

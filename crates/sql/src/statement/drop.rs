@@ -2,9 +2,10 @@
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
-use lakeway_core::{Catalog, Error, ErrorKind, LakeCatalog, ResultExt, TableName};
+use lakeway_core::{Action, Catalog, Error, ErrorKind, LakeCatalog, ResultExt, TableName};
 
 use super::SCHEMA_WORDS;
+use crate::intercept::{ObjectName, Run, StatementKind};
 use crate::names::{LakeTable, Scope};
 use crate::output;
 use crate::session::Session;
@@ -34,11 +35,28 @@ impl DropObject {
         Ok(object.map(|object| Self { object, if_exists }))
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
-        let dropped = match self.object {
-            Object::Schema { catalog, name, cascade } => {
-                drop_schema(&catalog, &name, cascade).await
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
+        let (kind, name) = match &self.object {
+            Object::Schema { catalog, name, .. } => {
+                (StatementKind::DropSchema, Some(ObjectName::schema(catalog.name(), name)))
             }
+            Object::Table { table, .. } => (StatementKind::DropTable, Some(table.full_name())),
+            Object::View(view) => (StatementKind::DropView, Some(view.full_name())),
+            Object::TemporaryView(_) => (StatementKind::DropView, None),
+        };
+        run.set_kind(kind);
+        name.into_iter().for_each(|name| run.note(Action::Drop, name));
+        let contents = self.object.contents().await?;
+        for table in &contents {
+            run.note(Action::Drop, table.full_name());
+        }
+        run.admit().await?;
+        for table in contents {
+            table.catalog.drop_table(&table.name, false).await.if_found()?;
+        }
+        let dropped = match self.object {
+            Object::Schema { catalog, name, .. } => catalog.drop_schema(&name).await,
             Object::Table { table, purge } => drop_table(&table, false, purge).await,
             Object::View(table) => drop_table(&table, true, false).await,
             Object::TemporaryView(name) => {
@@ -79,16 +97,18 @@ async fn drop_table(table: &LakeTable, is_view: bool, purge: bool) -> Result<(),
     table.catalog.drop_table(&table.name, purge).await
 }
 
-async fn drop_schema(catalog: &LakeCatalog, schema: &str, cascade: bool) -> Result<(), Error> {
-    if cascade {
+impl Object {
+    /// The tables that `CASCADE` drops first.
+    async fn contents(&self) -> Result<Vec<LakeTable>, Error> {
+        let Self::Schema { catalog, name, cascade: true } = self else { return Ok(Vec::new()) };
         // A metastore would refuse it too, but only after its tables had gone.
-        if schema.eq_ignore_ascii_case("default") {
+        if name.eq_ignore_ascii_case("default") {
             let catalog = catalog.name();
             return Err(Error::invalid(format!("schema `{catalog}.default` cannot be dropped")));
         }
-        for table in catalog.list_tables(schema).await? {
-            catalog.drop_table(&TableName::new(schema, table), false).await.if_found()?;
-        }
+        let tables = catalog.list_tables(name).await.if_found()?.unwrap_or_default();
+        let table =
+            |table| LakeTable { catalog: catalog.clone(), name: TableName::new(name, table) };
+        Ok(tables.into_iter().map(table).collect())
     }
-    catalog.drop_schema(schema).await
 }

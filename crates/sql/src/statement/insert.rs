@@ -12,10 +12,10 @@ use datafusion::error::Result;
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType, lit};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::prelude::SessionContext;
 use datafusion::sql::sqlparser::ast::{self, Query, SelectItem, SetExpr, With};
 use lakeway_core::{Catalog, Error, Overwrite, PartitionValues, ResultExt, Table, Transform};
 
+use crate::intercept::{Run, StatementKind};
 use crate::names::Name;
 use crate::planner::{Loaded, Planner, tree};
 use crate::settings;
@@ -51,9 +51,13 @@ impl Insert {
         Ok(Self { target, overwrite, partition, columns, by_name, query })
     }
 
-    pub(super) async fn plan(self, ctx: &SessionContext) -> Result<LogicalPlan> {
-        let mut planner = Planner::new(ctx);
-        let target = planner.target(&self.target).await?;
+    pub(super) fn kind(&self) -> StatementKind {
+        if self.overwrite { StatementKind::Overwrite } else { StatementKind::Insert }
+    }
+
+    pub(super) async fn plan(self, run: &Run<'_>) -> Result<LogicalPlan> {
+        let mut planner = Planner::new(run);
+        let target = planner.target(&self.target, Some(&self.query)).await?;
         let context = |error| Error::from(error).context(format!("table `{}`", target.relation));
         let store = planner.store(self.by_name);
         let schema = target.provider.schema();
@@ -78,7 +82,7 @@ impl Insert {
         let name = TableReference::full(&*name.catalog.name, &*name.name.schema, &*name.name.table);
         let sink = match target.lake {
             Some(table) if self.overwrite => {
-                let dynamic = settings::overwrites_dynamically(ctx);
+                let dynamic = settings::overwrites_dynamically(run.ctx);
                 let scope = Overwrite { partition: fixed, dynamic };
                 Arc::new(Overwriting { name: target.relation.to_string(), table, scope })
             }

@@ -2,8 +2,9 @@
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
-use lakeway_core::{Catalog, PartitionValues, ResultExt, Table};
+use lakeway_core::{Action, Catalog, PartitionValues, ResultExt, Table};
 
+use crate::intercept::{Run, StatementKind};
 use crate::names::{LakeTable, Name, Scope};
 use crate::output;
 use crate::planner::Planner;
@@ -34,14 +35,20 @@ impl Maintain {
         Ok(Some(Self::Analyze { table, partition, counts_rows: !syntax.eat("NOSCAN") }))
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
         match self {
             Self::Truncate { table, partition } => {
-                let target = Planner::new(ctx).target(&table).await?;
+                run.set_kind(StatementKind::Truncate);
+                let target = Planner::new(run).target(&table, None).await?;
+                run.admit().await?;
                 let context = || format!("table `{}`", target.relation);
                 Table::truncate(&**target.in_lake()?, &partition).await.context(context)?;
             }
             Self::Analyze { table, partition, counts_rows } => {
+                run.set_kind(StatementKind::Analyze);
+                run.note(Action::Modify, table.full_name());
+                run.admit().await?;
                 let session = counts_rows.then(|| ctx.state());
                 table.catalog.analyze_table(&table.name, &partition, session.as_ref()).await?;
             }

@@ -25,6 +25,9 @@ use lakeway_core::{Catalog, Error, ErrorKind, LakeCatalog};
 
 use self::create_table::Mode;
 pub use self::set::changed_key;
+pub use self::show::matches_wildcards;
+pub use self::show_create::{quote_name, quote_string};
+use crate::intercept::Run;
 use crate::language::Grammar;
 use crate::names::{LakeTable, Scope};
 use crate::session::Session;
@@ -112,23 +115,23 @@ impl Statement {
         })
     }
 
-    pub(crate) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+    pub(crate) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
         match self {
-            Self::AlterSchema(statement) => statement.run(ctx).await,
-            Self::AlterTable(statement) => statement.run(ctx).await,
-            Self::Call(statement) => statement.run(ctx).await,
-            Self::CreateSchema(statement) => statement.run(ctx).await,
-            Self::CreateTable(statement) => statement.run(ctx).await,
-            Self::CreateView(statement) => statement.run(ctx).await,
-            Self::Describe(statement) => statement.run(ctx).await,
-            Self::Drop(statement) => statement.run(ctx).await,
-            Self::Maintain(statement) => statement.run(ctx).await,
-            Self::Set(statement) => statement.run(ctx).await,
-            Self::Show(statement) => statement.run(ctx).await,
-            Self::StoreView(statement) => statement.run(ctx).await,
-            Self::Use(statement) => statement.run(ctx).await,
-            Self::Write(statement) => statement.run(ctx).await,
-            Self::Native(statement) => statement.run(ctx).await,
+            Self::AlterSchema(statement) => statement.run(run).await,
+            Self::AlterTable(statement) => statement.run(run).await,
+            Self::Call(statement) => statement.run(run).await,
+            Self::CreateSchema(statement) => statement.run(run).await,
+            Self::CreateTable(statement) => statement.run(run).await,
+            Self::CreateView(statement) => statement.run(run).await,
+            Self::Describe(statement) => statement.run(run).await,
+            Self::Drop(statement) => statement.run(run).await,
+            Self::Maintain(statement) => statement.run(run).await,
+            Self::Set(statement) => statement.run(run).await,
+            Self::Show(statement) => statement.run(run).await,
+            Self::StoreView(statement) => statement.run(run).await,
+            Self::Use(statement) => statement.run(run).await,
+            Self::Write(statement) => statement.run(run).await,
+            Self::Native(statement) => statement.run(run).await,
         }
     }
 }

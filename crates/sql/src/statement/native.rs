@@ -3,32 +3,122 @@
 use datafusion::common::TableReference;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
-use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement as PlanStatement};
+use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement as PlanStatement, WriteOp};
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement;
-use lakeway_core::Error;
+use datafusion::sql::sqlparser::ast;
+use lakeway_core::{Action, Error, TableName};
 
 use crate::checks::unsupported;
+use crate::intercept::{ObjectName, Run, StatementKind};
 use crate::names::Scope;
+use crate::output;
 use crate::planner::Planner;
 use crate::session::Session;
 
 pub(crate) struct Native(pub(super) Statement);
 
 impl Native {
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
-        let mut planner = Planner::new(ctx);
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
+        run.set_kind(kind_by_syntax(&self.0));
+        let mut planner = Planner::new(run);
         let plan = planner.statement(self.0).await?;
-        let mut writes = false;
+        let (mut writes, mut kind) = (false, None);
         plan.apply(|node| {
             writes |= matches!(node, LogicalPlan::Dml(_) | LogicalPlan::Copy(_));
+            kind = kind.or(note(run, node)?);
             check(ctx, node, planner.uses_lake()).map(|()| TreeNodeRecursion::Continue)
         })?;
-        let runs_now =
-            writes && !matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::Statement(_));
+        let is_deferred = matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::Statement(_));
+        kind.filter(|kind| !is_deferred || *kind == StatementKind::Configure)
+            .into_iter()
+            .for_each(|kind| run.set_kind(kind));
+        run.admit().await?;
         let frame = ctx.execute_logical_plan(plan).await?;
-        if runs_now { ctx.read_batches(frame.collect().await?) } else { Ok(frame) }
+        if writes && !is_deferred { output::written(run, frame).await } else { Ok(frame) }
     }
+}
+
+/// The kind of a statement that changes nothing, or that cannot be planned.
+fn kind_by_syntax(statement: &Statement) -> StatementKind {
+    use ast::Statement as Sql;
+    match statement {
+        Statement::Explain(_) => StatementKind::Explain,
+        Statement::CopyTo(_) => StatementKind::Copy,
+        Statement::CreateExternalTable(_) => StatementKind::CreateTable,
+        Statement::Reset(_) => StatementKind::Configure,
+        Statement::Statement(statement) => match **statement {
+            Sql::Query(_) | Sql::Execute { .. } => StatementKind::Query,
+            Sql::Explain { .. } => StatementKind::Explain,
+            Sql::ShowVariable { .. } | Sql::ShowFunctions { .. } => StatementKind::Show,
+            _ => StatementKind::Other,
+        },
+    }
+}
+
+/// Notes what `node` changes, and gives its kind if it changes anything.
+fn note(run: &Run, node: &LogicalPlan) -> Result<Option<StatementKind>> {
+    use {DdlStatement as Ddl, StatementKind as Kind};
+    let (ctx, scope) = (run.ctx, || Scope::current(run.ctx));
+    // DataFusion runs these, so short names have its meaning.
+    let table = |kind, action, name: &TableReference| {
+        let Scope { catalog, schema } = scope();
+        let name = name.clone().resolve(&catalog, &schema);
+        run.note(
+            action,
+            ObjectName::table(&name.catalog, &TableName::new(&*name.schema, &*name.table)),
+        );
+        kind
+    };
+    let schema = |kind, action, name: &str| {
+        let current = scope().catalog;
+        let (catalog, schema) = name.split_once('.').unwrap_or((&current, name));
+        run.note(action, ObjectName::schema(catalog, schema));
+        kind
+    };
+    let create = |kind, name, replaces: bool| {
+        table(kind, Action::Create, name);
+        if replaces { table(kind, Action::Modify, name) } else { kind }
+    };
+    Ok(Some(match node {
+        LogicalPlan::Copy(copy) => {
+            run.note_path(&copy.output_url);
+            Kind::Copy
+        }
+        LogicalPlan::Dml(write) => {
+            // The planner found this table, by Lakeway's rules.
+            run.note(Action::Modify, scope().table(ctx, &write.table_name.to_vec())?.full_name());
+            match write.op {
+                WriteOp::Delete => Kind::Delete,
+                WriteOp::Update => Kind::Update,
+                WriteOp::Truncate => Kind::Truncate,
+                WriteOp::Insert(_) | WriteOp::Ctas => Kind::Insert,
+                _ => Kind::Merge,
+            }
+        }
+        LogicalPlan::Ddl(ddl) => match ddl {
+            Ddl::CreateExternalTable(new) => {
+                new.locations.iter().for_each(|path| run.note_path(path));
+                create(Kind::CreateTable, &new.name, new.or_replace)
+            }
+            Ddl::CreateMemoryTable(new) => create(Kind::CreateTable, &new.name, new.or_replace),
+            Ddl::CreateView(new) => create(Kind::CreateView, &new.name, new.or_replace),
+            Ddl::DropTable(old) => table(Kind::DropTable, Action::Drop, &old.name),
+            Ddl::DropView(old) => table(Kind::DropView, Action::Drop, &old.name),
+            Ddl::CreateCatalogSchema(new) => {
+                schema(Kind::CreateSchema, Action::Create, &new.schema_name)
+            }
+            Ddl::DropCatalogSchema(old) => {
+                schema(Kind::DropSchema, Action::Drop, &old.name.to_string())
+            }
+            _ => Kind::Configure,
+        },
+        LogicalPlan::Statement(PlanStatement::SetVariable(_) | PlanStatement::ResetVariable(_)) => {
+            Kind::Configure
+        }
+        _ => return Ok(None),
+    }))
 }
 
 /// Refuses what DataFusion would get wrong on a lake table.

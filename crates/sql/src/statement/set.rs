@@ -1,9 +1,10 @@
 //! `SET` and `RESET`. Their text is not SQL, so it never meets the tokenizer.
 
 use datafusion::error::Result;
-use datafusion::prelude::{DataFrame, SessionContext};
+use datafusion::prelude::DataFrame;
 use lakeway_core::Error;
 
+use crate::intercept::{Run, StatementKind};
 use crate::script::strip_keyword;
 use crate::{output, settings};
 
@@ -65,7 +66,18 @@ impl Set {
         Ok(Some(Self::Assign(key.to_owned(), value)))
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
+        let key = match &self {
+            Self::Assign(key, _) | Self::Reset(key) => Some(key.clone()),
+            Self::List | Self::Show(_) => None,
+        };
+        run.set_kind(match &key {
+            Some(key) if settings::configures(ctx, key) => StatementKind::Configure,
+            Some(_) => StatementKind::Set,
+            None => StatementKind::Show,
+        });
+        run.admit_with(|it| it.setting = key).await?;
         match self {
             Self::List => return output::key_values(ctx, settings::settings(ctx).iter()),
             Self::Show(key) => {

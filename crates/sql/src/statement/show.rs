@@ -6,11 +6,12 @@ use datafusion::arrow::array::BooleanArray;
 use datafusion::error::Result;
 use datafusion::logical_expr::TableType;
 use datafusion::prelude::{DataFrame, SessionContext};
-use lakeway_core::{Catalog, Error, PartitionValues, ResultExt};
+use lakeway_core::{Action, Catalog, Error, PartitionValues, ResultExt};
 
 use super::SCHEMA_WORDS;
 use super::describe::Described;
 use super::show_create::create_statement;
+use crate::intercept::{Run, StatementKind};
 use crate::names::{CatalogRef, LakeTable, Name, SchemaRef, Scope};
 use crate::output::{self, strings};
 use crate::session::Session;
@@ -75,7 +76,21 @@ impl Show {
         }))
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
+        run.set_kind(StatementKind::Show);
+        match &self {
+            Self::Tables(schema, _) | Self::Views(schema, _) => {
+                run.note(Action::Select, schema.full_name())
+            }
+            Self::Partitions(table, _) | Self::Create(table) => {
+                run.note(Action::Select, table.full_name())
+            }
+            _ => {}
+        }
+        if !matches!(self, Self::Columns(_) | Self::Properties { .. }) {
+            run.admit().await?;
+        }
         let list = |column, names: Vec<String>| {
             output::columns(ctx, [(column, strings(names.iter().map(String::as_str)))])
         };
@@ -99,7 +114,7 @@ impl Show {
                 with_temporary_views(ctx, "viewName", &schema, view_names(&schema).await?, &pattern)
             }
             Self::Columns(table) => {
-                let columns = Described::find(ctx, &table).await?.spec.columns;
+                let columns = Described::admitted(run, &table).await?.spec.columns;
                 list("col_name", columns.into_iter().map(|column| column.name).collect())
             }
             Self::Partitions(table, values) => {
@@ -112,7 +127,7 @@ impl Show {
                 list("createtab_stmt", vec![create_statement(&table, &spec)])
             }
             Self::Properties { table, key } => {
-                let mut properties = Described::find(ctx, &table).await?.spec.properties;
+                let mut properties = Described::admitted(run, &table).await?.spec.properties;
                 if let Some(key) = key {
                     properties.retain(|other, _| *other == key);
                     if properties.is_empty() {
@@ -175,7 +190,7 @@ impl Pattern {
     fn select(&self, names: impl IntoIterator<Item = String>) -> Vec<String> {
         let matches = |name: &String| {
             let name = name.to_lowercase();
-            self.0.split('|').any(|choice| matches_choice(choice.trim(), &name))
+            self.0.split('|').any(|choice| matches_wildcards(choice.trim(), &name))
         };
         let mut names: Vec<String> = names.into_iter().filter(matches).collect();
         names.sort();
@@ -183,8 +198,9 @@ impl Pattern {
     }
 }
 
-fn matches_choice(choice: &str, name: &str) -> bool {
-    let Some((first, rest)) = choice.split_once('*') else { return choice == name };
+/// Whether `name` is `pattern`, in which `*` stands for any text.
+pub fn matches_wildcards(pattern: &str, name: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
     let after_all = |between| {

@@ -6,6 +6,7 @@ use datafusion::sql::sqlparser::ast::Query;
 use lakeway_core::{Catalog, Column, Error, ResultExt, TableSpec, View};
 
 use super::create_table::Mode;
+use crate::intercept::{Run, StatementKind};
 use crate::names::{LakeTable, Scope};
 use crate::output;
 use crate::planner::Planner;
@@ -59,8 +60,11 @@ impl StoreView {
         Ok(Self { view, mode: Mode::Replace, columns, spec, text, query })
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
         let Self { view, mode, columns, mut spec, text, query } = self;
+        run.set_kind(StatementKind::CreateView);
+        run.note(mode.action(), view.full_name());
         if mode == Mode::Replace {
             super::expect_kind(&view, true, "ALTER").await?;
             let old = view.catalog.describe_table(&view.name).await?;
@@ -69,7 +73,7 @@ impl StoreView {
             super::expect_kind(&view, true, "REPLACE").await.if_found()?;
         }
         let context = || format!("view `{view}`");
-        let plan = Planner::new(ctx).query_to_store(&view, query).await.context(context)?;
+        let plan = Planner::new(run).query_to_store(&view, query).await.context(context)?;
         let fields = plan.schema().fields().iter();
         spec.columns =
             fields.map(|f| Column::holding(f)).collect::<Result<_, _>>().context(context)?;
@@ -83,7 +87,7 @@ impl StoreView {
         let stored =
             View { sql: text, default_catalog, default_schema, query_columns, ..meaning(ctx) };
         spec.view = Some(stored);
-        mode.create(&view, spec, None).await?;
+        mode.create(run, &view, spec, None).await?;
         output::nothing(ctx)
     }
 }

@@ -2,9 +2,10 @@
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
-use lakeway_core::Catalog;
+use lakeway_core::{Action, Catalog};
 
 use super::SCHEMA_WORDS;
+use crate::intercept::{Run, StatementKind};
 use crate::names::{CatalogRef, SchemaRef, Scope};
 use crate::output;
 use crate::syntax::Syntax;
@@ -24,7 +25,7 @@ impl Use {
         let mut name = syntax.name()?;
         if let [only] = name.as_slice() {
             if only_schema {
-                name.insert(0, scope.catalog(ctx)?.name);
+                name.insert(0, scope.home_of(ctx, only)?.name);
             } else if let Some(catalog) = scope.leading_catalog(ctx, only)? {
                 return Ok(Self::Catalog(catalog));
             }
@@ -32,7 +33,13 @@ impl Use {
         Ok(Self::Schema(scope.schema(ctx, &name)?))
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
+        run.set_kind(StatementKind::Use);
+        if let Self::Schema(schema) = &self {
+            run.note(Action::Select, schema.full_name());
+        }
+        run.admit().await?;
         let scope = match self {
             Self::Catalog(catalog) => {
                 Scope { schema: catalog.default_schema().to_owned(), catalog: catalog.name }

@@ -8,6 +8,7 @@ use lakeway_core::ResultExt;
 use super::edit::Edit;
 use super::insert::Insert;
 use crate::checks::unsupported;
+use crate::intercept::{Run, StatementKind};
 use crate::output;
 use crate::syntax::Syntax;
 
@@ -49,7 +50,8 @@ impl Write {
         Ok(kind.map(|kind| Self { explain, kind }))
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
         let frame = |plan: LogicalPlan| -> Result<DataFrame> {
             let plan = match self.explain {
                 Some(Explain { analyze, verbose }) => {
@@ -59,16 +61,26 @@ impl Write {
             };
             Ok(DataFrame::new(ctx.state(), plan))
         };
-        match (self.kind, self.explain) {
-            (Kind::Insert(insert), None | Some(Explain { analyze: true, .. })) => {
-                ctx.read_batches(frame(insert.plan(ctx).await?)?.collect().await?)
+        let runs = self.explain.is_none_or(|explain| explain.analyze);
+        run.set_kind(match &self.kind {
+            _ if !runs => StatementKind::Explain,
+            Kind::Insert(insert) => insert.kind(),
+            Kind::Edit(edit) => edit.kind().1,
+        });
+        match self.kind {
+            Kind::Insert(insert) => {
+                let frame = frame(insert.plan(run).await?)?;
+                run.admit().await?;
+                if runs { output::written(run, frame).await } else { Ok(frame) }
             }
-            (Kind::Insert(insert), Some(_)) => frame(insert.plan(ctx).await?),
-            (Kind::Edit(edit), Some(_)) => frame(edit.plan(ctx).await?.changes),
-            (Kind::Edit(edit), None) => {
-                let planned = edit.plan(ctx).await?;
+            Kind::Edit(edit) => {
+                let planned = edit.plan(run).await?;
+                run.admit().await?;
+                if !runs {
+                    return frame(planned.changes);
+                }
                 let applied = planned.target.apply(&ctx.state(), planned.changes).await;
-                output::count(ctx, applied.context(|| format!("table `{}`", planned.relation))?)
+                output::count(run, applied.context(|| format!("table `{}`", planned.relation))?)
             }
         }
     }

@@ -7,10 +7,11 @@ mod tests;
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
-use lakeway_core::{Catalog, ColumnChange, Error, Lifecycle, TableChange, TableName};
+use lakeway_core::{Action, Catalog, ColumnChange, Error, Lifecycle, TableChange, TableName};
 
 use super::store_view::StoreView;
 use super::{Statement, lake_table};
+use crate::intercept::{ObjectName, Run, StatementKind, route};
 use crate::names::{CatalogRef, LakeTable, Scope};
 use crate::output;
 use crate::syntax::Syntax;
@@ -84,11 +85,20 @@ impl AlterTable {
         Ok(Some(Statement::AlterTable(Self { table, is_view: start == "ALTER VIEW", changes })))
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
+        run.set_kind(StatementKind::AlterTable);
+        run.note(Action::Modify, self.table.full_name());
+        for change in &self.changes {
+            if let TableChange::Rename(to) = change {
+                run.note(Action::Create, ObjectName::table(self.table.catalog.name(), to));
+            }
+        }
+        let changes = run.admit_with(|it| it.changes = self.changes).await?.changes;
         if self.is_view {
             super::expect_kind(&self.table, true, "ALTER").await?;
         }
-        self.table.catalog.alter_table(&self.table.name, self.changes).await?;
+        self.table.catalog.alter_table(&self.table.name, changes).await?;
         output::nothing(ctx)
     }
 }
@@ -97,7 +107,9 @@ impl AlterTable {
 fn new_name(ctx: &SessionContext, table: &LakeTable, parts: Vec<String>) -> Result<TableName> {
     match parts.as_slice() {
         [name] => return Ok(TableName::new(&table.name.schema, name)),
-        [schema, name] if CatalogRef::find(ctx, schema)?.is_none() => {
+        [schema, name]
+            if CatalogRef::find(ctx, schema)?.is_none() && route(ctx, schema).is_none() =>
+        {
             return Ok(TableName::new(schema, name));
         }
         _ => {}

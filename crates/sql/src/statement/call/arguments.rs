@@ -5,11 +5,11 @@ use std::str::FromStr;
 
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
-use datafusion::prelude::SessionContext;
 use datafusion::sql::sqlparser::ast::Expr;
 use lakeway_core::{Error, ResultExt, unknown_key};
 
 use crate::checks::unsupported;
+use crate::intercept::Run;
 use crate::planner::Planner;
 use crate::syntax::Syntax;
 
@@ -53,8 +53,8 @@ impl Written {
         Ok(Self(arguments))
     }
 
-    pub(super) async fn evaluate(self, ctx: &SessionContext) -> Result<Arguments<'_>> {
-        let (mut planner, mut left) = (Planner::new(ctx), BTreeMap::new());
+    pub(super) async fn evaluate<'a>(self, run: &'a Run<'a>) -> Result<Arguments<'a>> {
+        let (mut planner, mut left) = (Planner::new(run), BTreeMap::new());
         for (parameter, (shape, written)) in self.0 {
             let mut values = Vec::new();
             for value in written {

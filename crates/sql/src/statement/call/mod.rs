@@ -4,11 +4,13 @@ mod arguments;
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
-use lakeway_core::{Catalog, Error, Procedure, ResultExt, Source, unknown_key};
+use lakeway_core::{Action, Catalog, Error, Procedure, ResultExt, Source, TableName, unknown_key};
 
 use self::arguments::{Arguments, Written};
+use crate::intercept::{ObjectName, Run, StatementKind};
 use crate::language::Grammar;
 use crate::names::{CatalogRef, LakeTable, Scope};
+use crate::output;
 use crate::settings::SESSION_CATALOG;
 use crate::syntax::Syntax;
 use crate::table_grammar::sort_field;
@@ -61,23 +63,37 @@ impl Call {
         Ok(Self { catalog, procedure, arguments })
     }
 
-    pub(super) async fn run(self, ctx: &SessionContext) -> Result<DataFrame> {
+    pub(super) async fn run(self, run: &Run<'_>) -> Result<DataFrame> {
+        let ctx = run.ctx;
+        run.set_kind(StatementKind::Call);
         let name = self.procedure;
         let (table, procedure) =
-            self.resolve(ctx).await.context(|| format!("procedure `{name}`"))?;
+            self.resolve(run).await.context(|| format!("procedure `{name}`"))?;
+        let LakeTable { catalog, name: TableName { schema, .. } } = &table;
+        if let Procedure::Migrate { backup_table_name: Some(backup), .. } = &procedure {
+            run.note(
+                Action::Create,
+                ObjectName::table(catalog.name(), &TableName::new(schema, backup)),
+            );
+        }
+        let admitted = run.admit_with(|it| it.procedure = Some(procedure)).await?;
+        let Some(procedure) = admitted.procedure else { return output::nothing(ctx) };
         ctx.read_batch(table.catalog.call(&table.name, procedure, &ctx.state()).await?)
     }
 
-    async fn resolve(self, ctx: &SessionContext) -> Result<(LakeTable, Procedure)> {
-        let mut given = self.arguments.evaluate(ctx).await?;
+    async fn resolve(self, run: &Run<'_>) -> Result<(LakeTable, Procedure)> {
+        let ctx = run.ctx;
+        let mut given = self.arguments.evaluate(run).await?;
         let table = table_argument(ctx, &mut given, "table", &self.catalog)?;
         if self.catalog.lake().is_none_or(|own| own.name() != table.catalog.name()) {
             let catalog = &self.catalog.name;
             Err(Error::invalid(format!("table `{table}` is not in catalog `{catalog}`")))?;
         }
+        let creates = matches!(self.procedure, "register_table" | "snapshot");
+        run.note(if creates { Action::Create } else { Action::Modify }, table.full_name());
         let procedure = match self.procedure {
             "add_files" => Procedure::AddFiles {
-                source: source(ctx, &mut given, CatalogRef::find(ctx, SESSION_CATALOG)?).await?,
+                source: source(run, &mut given, CatalogRef::find(ctx, SESSION_CATALOG)?).await?,
                 partition_filter: given.map("partition_filter")?,
                 check_duplicate_files: given.optional("check_duplicate_files")?.unwrap_or(true),
             },
@@ -115,7 +131,7 @@ impl Call {
                 Procedure::RollbackToSnapshot { snapshot_id: given.required("snapshot_id")? }
             }
             _ => Procedure::Snapshot {
-                source: source(ctx, &mut given, None).await?,
+                source: source(run, &mut given, None).await?,
                 location: given.optional("location")?,
                 properties: given.map("properties")?,
             },
@@ -151,12 +167,14 @@ fn table_argument(
 }
 
 async fn source(
-    ctx: &SessionContext,
+    run: &Run<'_>,
     given: &mut Arguments<'_>,
     catalog: Option<CatalogRef>,
 ) -> Result<Source> {
+    let ctx = run.ctx;
     let catalog = catalog.map_or_else(|| Scope::current(ctx).catalog(ctx), Ok)?;
     let LakeTable { catalog, name } = table_argument(ctx, given, "source_table", &catalog)?;
+    run.note(Action::Select, ObjectName::table(catalog.name(), &name));
     Ok(Source {
         spec: catalog.describe_table(&name).await?,
         table: catalog.load_table(&name).await?,

@@ -11,13 +11,13 @@ use std::sync::Arc;
 
 use datafusion::error::Result;
 use datafusion::logical_expr::{LogicalPlan, lit};
-use datafusion::prelude::SessionContext;
 use datafusion::sql::sqlparser::ast::{Expr, TableFactor, With};
 use lakeway_core::{EditKind, ResultExt, RowEdit};
 
 use self::target::Target;
+use crate::intercept::{Run, StatementKind};
 use crate::names::{Name, Relation};
-use crate::planner::Planner;
+use crate::planner::{Planner, tree};
 
 pub(super) struct Edit {
     with: Option<With>,
@@ -75,14 +75,23 @@ pub(super) struct Planned {
 }
 
 impl Edit {
-    pub(super) async fn plan(self, ctx: &SessionContext) -> Result<Planned> {
-        let kind = match self.body {
-            Body::Delete { .. } => EditKind::Delete,
-            Body::Update { .. } => EditKind::Update,
-            Body::Merge(_) => EditKind::Merge,
+    pub(super) fn kind(&self) -> (EditKind, StatementKind) {
+        match self.body {
+            Body::Delete { .. } => (EditKind::Delete, StatementKind::Delete),
+            Body::Update { .. } => (EditKind::Update, StatementKind::Update),
+            Body::Merge(_) => (EditKind::Merge, StatementKind::Merge),
+        }
+    }
+
+    pub(super) async fn plan(self, run: &Run<'_>) -> Result<Planned> {
+        let mut planner = Planner::new(run);
+        let source = match &self.body {
+            Body::Merge(merge) => vec![merge.source.clone()],
+            _ => Vec::new(),
         };
-        let mut planner = Planner::new(ctx);
-        let loaded = planner.target(&self.target).await?;
+        let source = tree::prefixed(self.with.clone(), tree::select(Vec::new(), source, None)?)?;
+        let loaded = planner.target(&self.target, Some(&source)).await?;
+        let (kind, _) = self.kind();
         let table = Arc::clone(loaded.in_lake()?);
         let relation = loaded.relation;
         let edit = table.edit(kind).context(|| format!("table `{relation}`"))?;

@@ -1,0 +1,125 @@
+//! Keeps a statement from overflowing the stack.
+//!
+//! sqlparser bounds only its own recursion. It reads `a OR b OR ...` in a loop, into a tree as deep
+//! as the chain is long, which everything afterwards recurses over.
+
+use std::pin::Pin;
+
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Word};
+use lakeway_core::{Error, Result};
+
+const MAX_BYTES: usize = 16 << 20;
+
+/// How many links a chain may have, for each level of `datafusion.sql_parser.recursion_limit`.
+const LINKS_PER_LEVEL: usize = 20;
+
+const STACK_NEEDED: usize = 1 << 20;
+const STACK_ADDED: usize = 16 << 20;
+
+pub(crate) fn check_length(sql: &str) -> Result<()> {
+    if sql.len() > MAX_BYTES {
+        return Err(Error::unsupported(format!("a statement has at most {} MiB", MAX_BYTES >> 20)));
+    }
+    Ok(())
+}
+
+/// Refuses `tokens` if their tree could be too deep.
+pub(crate) fn check_depth(tokens: &[TokenWithSpan], recursion_limit: usize) -> Result<()> {
+    let (mut outer, mut level) = (Vec::new(), Level::default());
+    let leave = |outer: &mut Vec<Level>, level: &mut Level| {
+        let inner = std::mem::replace(level, outer.pop().unwrap_or_default());
+        level.inner = level.inner.max(inner.depth());
+    };
+    for token in tokens {
+        match &token.token {
+            Token::LParen | Token::LBracket | Token::LBrace => {
+                level.operators += 1;
+                outer.push(std::mem::take(&mut level));
+            }
+            Token::RParen | Token::RBracket | Token::RBrace => leave(&mut outer, &mut level),
+            token => level.read(token),
+        }
+    }
+    while !outer.is_empty() {
+        leave(&mut outer, &mut level);
+    }
+    let limit = recursion_limit.saturating_mul(LINKS_PER_LEVEL);
+    if level.depth() > limit {
+        return Err(Error::unsupported(format!(
+            "the statement chains more than {limit} operators, joins or queries; write IN (...) for \
+             a run of ORs, or put parts of the chain in parentheses"
+        )));
+    }
+    Ok(())
+}
+
+/// What has been read between one pair of brackets. Each count ends where a looser chain goes on.
+#[derive(Default)]
+struct Level {
+    /// Joins, set operations and CTEs.
+    relations: usize,
+    /// `AND` and `OR`.
+    conditions: usize,
+    /// Every other symbol and keyword.
+    operators: usize,
+    /// The depth of the deepest brackets among those operators.
+    inner: usize,
+    deepest_operand: usize,
+    deepest_item: usize,
+    /// Whether a comma joins tables or CTEs.
+    lists_relations: bool,
+}
+
+impl Level {
+    fn read(&mut self, token: &Token) {
+        use Keyword::*;
+        match token {
+            Token::Whitespace(_) | Token::Number(..) | Token::SingleQuotedString(_) => {}
+            Token::Comma => self.end_item(self.lists_relations),
+            Token::Word(Word { keyword, .. }) => match keyword {
+                NoKeyword => {}
+                AND | OR => {
+                    self.end_operand();
+                    self.conditions += 1;
+                }
+                WHEN | THEN => self.end_item(false),
+                UNION | EXCEPT | INTERSECT | MINUS | JOIN | LATERAL => self.end_item(true),
+                _ => {
+                    self.operators += 1;
+                    self.lists_relations = match keyword {
+                        FROM | WITH => true,
+                        SELECT | VALUES | BY => false,
+                        _ => self.lists_relations,
+                    };
+                }
+            },
+            _ => self.operators += 1,
+        }
+    }
+
+    fn end_operand(&mut self) {
+        self.deepest_operand = self.deepest_operand.max(self.operators + self.inner);
+        (self.operators, self.inner) = (0, 0);
+    }
+
+    fn end_item(&mut self, is_relation: bool) {
+        self.end_operand();
+        self.deepest_item = self.deepest_item.max(self.conditions + self.deepest_operand);
+        (self.conditions, self.deepest_operand) = (0, 0);
+        self.relations += usize::from(is_relation);
+    }
+
+    fn depth(mut self) -> usize {
+        self.end_item(false);
+        self.relations + self.deepest_item
+    }
+}
+
+/// Runs `work` on a new stack whenever little is left of the present one.
+pub(crate) async fn with_stack<T>(mut work: Pin<Box<impl Future<Output = T>>>) -> T {
+    std::future::poll_fn(|context| {
+        stacker::maybe_grow(STACK_NEEDED, STACK_ADDED, || work.as_mut().poll(context))
+    })
+    .await
+}
