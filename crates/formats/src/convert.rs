@@ -200,6 +200,20 @@ pub fn map_leaves(
     })
 }
 
+/// `data_type` with what `change` makes of each type inside it that is not nested, in order.
+pub fn map_leaf_types(
+    data_type: &DataType,
+    change: &mut dyn FnMut(&DataType) -> DataType,
+) -> DataType {
+    let mut inner = |field: &FieldRef| retyped(field, map_leaf_types(field.data_type(), change));
+    match data_type {
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(inner).collect()),
+        DataType::List(element) => DataType::List(inner(element)),
+        DataType::Map(entry, sorted) => DataType::Map(inner(entry), *sorted),
+        leaf => change(leaf),
+    }
+}
+
 /// A struct, list or map with other arrays inside it, made from the old ones and their length.
 fn rebuild(
     array: &ArrayRef,

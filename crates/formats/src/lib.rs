@@ -25,7 +25,7 @@ mod write;
 
 pub use cache::FileCache;
 pub use clock::Clock;
-pub use convert::{FieldMatch, field_id, map_leaves, with_view_types};
+pub use convert::{FieldMatch, field_id, map_leaf_types, map_leaves, with_view_types};
 pub use decode::avro::AvroSchema;
 pub use format::{Delimiters, FileFormat, Quoting, Syntax, TextFormat};
 pub use scan::{

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::Column as ColumnExpr;
+use datafusion::physical_expr::expressions::{CastExpr, Column as ColumnExpr};
 use datafusion::physical_plan::projection::ProjectionExec;
 use lakeway_core::{Error, Result, ResultExt, Rows, TableName, TableSpec, Transform};
+use lakeway_formats::map_leaf_types;
 use lakeway_metastore::{FieldSchema, Parameters, Table, default_table_location};
 use lakeway_storage::Storage;
 
@@ -62,9 +64,14 @@ pub(crate) async fn create(
     backend: &Backend,
     warehouse: Option<&str>,
     name: &TableName,
-    spec: TableSpec,
+    mut spec: TableSpec,
     rows: Option<Rows>,
 ) -> Result<u64> {
+    if rows.is_some() && format::data_source(&spec).is_none() {
+        for column in &mut spec.columns {
+            column.type_name = HiveColumn::new(column.clone()).hive_type();
+        }
+    }
     let metastore = backend.metastore.as_ref();
     let default_location = default_table_location(metastore, warehouse, name).await?;
     write::check_absent(metastore, name).await?;
@@ -136,7 +143,8 @@ fn columns(spec: &TableSpec) -> Result<Columns> {
     if columns.stored_count == 0 {
         return Err(Error::invalid("it needs a column that does not partition it"));
     }
-    columns.all.iter().try_for_each(check_new_column)?;
+    let is_serde_table = format::data_source(spec).is_none();
+    columns.all.iter().try_for_each(|column| check_new_column(column, is_serde_table))?;
     if let Some(key) = columns.keys().iter().find(|key| key.field().data_type().is_nested()) {
         let name = &key.spec.name;
         return Err(Error::unsupported(format!(
@@ -146,7 +154,7 @@ fn columns(spec: &TableSpec) -> Result<Columns> {
     Ok(columns)
 }
 
-pub(crate) fn check_new_column(column: &HiveColumn) -> Result<()> {
+pub(crate) fn check_new_column(column: &HiveColumn, is_serde_table: bool) -> Result<()> {
     column.check_writable()?;
     let name = &column.spec.name;
     let refuse = |cause| Err(Error::unsupported(format!("column `{name}`: {cause}")));
@@ -154,6 +162,8 @@ pub(crate) fn check_new_column(column: &HiveColumn) -> Result<()> {
         refuse("a Hive table cannot enforce NOT NULL; an Iceberg table can")
     } else if name.is_empty() || name.contains(',') {
         refuse("Hive takes no name that is empty or has a comma; rename it")
+    } else if is_serde_table && column.hive_type() != column.spark_type() {
+        refuse("Hive has no timestamp_ntz; use timestamp, or a table USING parquet")
     } else if column.hive_type().contains('`') {
         refuse("Hive takes only letters, digits and underscores in a field's name")
     } else {
@@ -168,10 +178,26 @@ fn in_table_order(rows: Rows, spec: &TableSpec, definition: &Definition) -> Resu
         let (wanted, given) = (spec.columns.len(), given.fields().len());
         return Err(Error::invalid(format!("it has {wanted} columns, and the rows {given}")));
     }
+    let is_serde_table = format::data_source(spec).is_none();
+    let zone = rows.context.session_config().options().execution.time_zone.as_deref();
+    let zone: Option<Arc<str>> = zone.map(Arc::from);
     let pick = |column: &HiveColumn| {
         let position = spec.column_index(&column.spec.name)?;
         let source: Arc<dyn PhysicalExpr> =
             Arc::new(ColumnExpr::new(given.field(position).name(), position));
+        // A time without a zone that becomes an instant is in the session's.
+        let from = given.field(position).data_type();
+        let zoned = map_leaf_types(from, &mut |leaf| match leaf {
+            DataType::Timestamp(_, None) => {
+                DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
+            }
+            other => other.clone(),
+        });
+        let source: Arc<dyn PhysicalExpr> = match is_serde_table && zone.is_some() && zoned != *from
+        {
+            true => Arc::new(CastExpr::new(source, zoned, None)),
+            false => source,
+        };
         Ok((source, column.spec.name.clone()))
     };
     let picks: Vec<_> = definition.columns.all.iter().map(pick).collect::<Result<_>>()?;

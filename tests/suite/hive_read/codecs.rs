@@ -1,5 +1,7 @@
 //! Files with many blocks: each codec and encoding, ranges of a file, and skipped stripes.
 
+use std::io::Read;
+
 use lakeway_tests::Lake;
 
 use super::{Comparisons, data_files, put};
@@ -72,7 +74,9 @@ async fn a_filter_skips_stripes_and_loses_no_row() {
         CAST(id / 100 AS decimal(9,2)) AS money, IF(id < 5000, id, NULL) AS early
         FROM range(0, 6000, 1, 1)"])
         .await;
-    for filter in ["id = 1024", "text < '00003'", "day = DATE '2010-01-01'", "money > 59.9", "early IS NULL"] {
+    for filter in
+        ["id = 1024", "text < '00003'", "day = DATE '2010-01-01'", "money > 59.9", "early IS NULL"]
+    {
         let query = format!("SELECT id FROM t WHERE {filter}");
         comparisons.check(&lake, filter, &[], &query).await;
         let plan = lake.rows(&format!("EXPLAIN ANALYZE {query}")).await.concat();
@@ -85,7 +89,10 @@ async fn a_filter_skips_stripes_and_loses_no_row() {
 async fn ranges_of_a_text_file_share_out_its_lines() {
     let lake = Lake::embedded().await;
     lake.run(&SPLIT).await;
-    lake.run(&["CREATE TABLE t (n int) STORED AS textfile TBLPROPERTIES ('skip.header.line.count' = '1')"]).await;
+    lake.run(&[
+        "CREATE TABLE t (n int) STORED AS textfile TBLPROPERTIES ('skip.header.line.count' = '1')",
+    ])
+    .await;
     for count in [1_usize, 2, 5, 6, 9, 13, 40] {
         let lines = (0..count).map(|n| format!("{n}{}", ["\r\n", "\n", "\r"][n % 3]));
         put(&lake, "t", "file", format!("header\r\n{}7", lines.collect::<String>()));
@@ -96,10 +103,20 @@ async fn ranges_of_a_text_file_share_out_its_lines() {
 }
 
 #[tokio::test]
-async fn zstd_text_may_have_many_frames() {
+async fn compressed_text_may_be_many_streams_in_a_row() {
     let lake = Lake::embedded().await;
     lake.run(&["CREATE TABLE t (n int) STORED AS textfile"]).await;
-    let frames = [b"1\n", b"2\n"].map(|line| zstd::encode_all(&line[..], 1).unwrap());
-    put(&lake, "t", "file.zst", frames.concat());
-    assert_eq!(lake.rows("SELECT * FROM t").await, ["1", "2"]);
+    let line = &b"1\n"[..];
+    let encoders: [(&str, Box<dyn Read>); 4] = [
+        ("zst", Box::new(zstd::stream::read::Encoder::new(line, 1).unwrap())),
+        ("bz2", Box::new(bzip2::read::BzEncoder::new(line, bzip2::Compression::fast()))),
+        ("gz", Box::new(flate2::read::GzEncoder::new(line, flate2::Compression::fast()))),
+        ("deflate", Box::new(flate2::read::ZlibEncoder::new(line, flate2::Compression::fast()))),
+    ];
+    for (extension, mut encoder) in encoders {
+        let mut stream = Vec::new();
+        encoder.read_to_end(&mut stream).unwrap();
+        put(&lake, "t", &format!("file.{extension}"), stream.repeat(3));
+    }
+    assert_eq!(lake.rows("SELECT sum(n) FROM t").await, ["12"]);
 }

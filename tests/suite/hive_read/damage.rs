@@ -9,7 +9,8 @@ use rand::{Rng, SeedableRng};
 
 use super::{data_files, folder};
 
-const ROWS: &str = "SELECT id, xxhash64(id) % 1000 AS n, concat('k', id % 3) AS few, hex(id) AS many,
+const ROWS: &str =
+    "SELECT id, xxhash64(id) % 1000 AS n, concat('k', id % 3) AS few, hex(id) AS many,
     IF(id % 4 = 0, NULL, id / 3) AS f, CAST(id AS decimal(20,2)) AS m, timestamp_seconds(id) AS at,
     date_from_unix_date(int(id)) AS day, id % 2 = 0 AS flag $nested FROM range(0, 40, 1, 1)";
 const NESTED: &str = ", map('k', array(named_struct('a', id, 'b', 'x'))) AS deep";
@@ -48,7 +49,8 @@ async fn check(cases: &[(&str, &[&str], bool)]) {
     for (number, &(format, settings, shows_cuts)) in cases.iter().enumerate() {
         let table = format!("t{number}");
         let rows = ROWS.replace("$nested", if format.contains("csv") { "" } else { NESTED });
-        lake.spark(&[settings, &[&format!("CREATE TABLE {table} {format} AS {rows}")]].concat()).await;
+        lake.spark(&[settings, &[&format!("CREATE TABLE {table} {format} AS {rows}")]].concat())
+            .await;
         assert_eq!(error_of(&lake.ctx, &table).await, None);
         let [file] = &data_files(&lake, &table)[..] else { panic!("{format}: not one file") };
         let (original, name) = (fs::read(file).unwrap(), file.file_name().unwrap().display());
@@ -64,7 +66,10 @@ async fn check(cases: &[(&str, &[&str], bool)]) {
                 None => assert!(!must_fail, "{format} {settings:?}: cut {round} was not noticed"),
                 Some(error) => {
                     assert!(error.contains(path.to_str().unwrap()), "{format}: {error}");
-                    assert!(!error.contains(PANIC) || format.contains("parquet"), "{format}: {error}");
+                    assert!(
+                        !error.contains(PANIC) || format.contains("parquet"),
+                        "{format}: {error}"
+                    );
                 }
             }
             fs::remove_file(path).unwrap();

@@ -21,7 +21,9 @@ async fn columns_match_by_name_without_case() {
                 files.display()
             ),
         ];
-        comparisons.check(&lake, format, &[&setup[0], &setup[1]], &format!("SELECT * FROM {format}")).await;
+        comparisons
+            .check(&lake, format, &[&setup[0], &setup[1]], &format!("SELECT * FROM {format}"))
+            .await;
     }
     comparisons.finish();
 }
@@ -33,7 +35,10 @@ async fn old_files_have_no_names_or_no_annotations() {
     let at = |table| format!("LOCATION '{}'", folder(&lake, table).display());
     lake.spark(&[
         "CREATE TABLE numbered USING orc AS SELECT 1 AS _col0, 'a' AS _col1",
-        &format!("CREATE TABLE named (id int, name string, added int) STORED AS orc {}", at("numbered")),
+        &format!(
+            "CREATE TABLE named (id int, name string, added int) STORED AS orc {}",
+            at("numbered")
+        ),
         "CREATE TABLE bytes USING parquet AS SELECT CAST('北京' AS binary) AS city",
         &format!("CREATE TABLE strings (city string) STORED AS parquet {}", at("bytes")),
         &format!("CREATE TABLE wrong (city int) STORED AS parquet {}", at("bytes")),
@@ -48,8 +53,10 @@ async fn old_files_have_no_names_or_no_annotations() {
 #[ignore = "needs servers: use tests/run"]
 async fn an_avro_schema_overrides_the_columns() {
     let (lake, mut comparisons) = (Lake::shared().await, Comparisons::default());
-    let record = |fields: &str| format!(r#"{{"type": "record", "name": "row", "fields": [{fields}]}}"#);
-    let old = record(r#"{"name": "id", "type": "int"}, {"name": "old", "type": ["string", "null"]}"#);
+    let record =
+        |fields: &str| format!(r#"{{"type": "record", "name": "row", "fields": [{fields}]}}"#);
+    let old =
+        record(r#"{"name": "id", "type": "int"}, {"name": "old", "type": ["string", "null"]}"#);
     let new = record(
         r#"{"name": "New", "type": ["string", "null"], "aliases": ["old"]}, {"name": "id", "type": "long"},
            {"name": "level", "type": "string", "default": "low"}"#,
@@ -63,10 +70,13 @@ async fn an_avro_schema_overrides_the_columns() {
             location.display()
         )
     };
-    lake.spark(&[&table("old", "literal", &old), "INSERT INTO old VALUES (1, 'a'), (2, NULL)"]).await;
+    lake.spark(&[&table("old", "literal", &old), "INSERT INTO old VALUES (1, 'a'), (2, NULL)"])
+        .await;
     for (key, value) in [("literal", new), ("url", format!("file://{}", file.display()))] {
         let query = format!("SELECT new, id, level FROM {key}_table");
-        comparisons.check(&lake, key, &[&table(&format!("{key}_table"), key, &value)], &query).await;
+        comparisons
+            .check(&lake, key, &[&table(&format!("{key}_table"), key, &value)], &query)
+            .await;
     }
     comparisons.finish();
 

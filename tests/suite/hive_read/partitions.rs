@@ -15,9 +15,13 @@ async fn values_of_every_type_are_read_and_pruned() {
         (1, 'a/b=c %41 ''北京''', -1, DATE '2024-02-29', TIMESTAMP '2024-01-02 03:04:05.6', 1.50, true, 1.5D),
         (2, '..', 10, DATE '1900-01-01', TIMESTAMP '2024-01-02 00:00:00', -0.25, false, -2D),
         (3, '', NULL, NULL, NULL, NULL, NULL, NULL) AS v(id, s, n, d, t, m, b, f)";
+    // In ANSI mode, Spark fails on the NULL partition of a SerDe table.
+    let lenient = "SET spark.sql.ansi.enabled=false";
     for (table, format) in [("own", "USING orc"), ("serde", "STORED AS textfile")] {
         let create = format!("CREATE TABLE {table} {format} {keys} AS {rows}");
-        comparisons.check(&lake, format, &[&create], &format!("SELECT * FROM {table}")).await;
+        comparisons
+            .check(&lake, format, &[lenient, &create], &format!("SELECT * FROM {table}"))
+            .await;
     }
     for filter in [
         "s LIKE '%北京%' AND m = 1.5",
@@ -25,7 +29,9 @@ async fn values_of_every_type_are_read_and_pruned() {
         "n IS NULL OR (d < DATE '2000-01-01' AND id = 2)",
         "t > TIMESTAMP '2024-01-02 00:00:00' AND f IN (1.5, 7)",
     ] {
-        comparisons.check(&lake, filter, &[], &format!("SELECT id FROM serde WHERE {filter}")).await;
+        comparisons
+            .check(&lake, filter, &[lenient], &format!("SELECT id FROM serde WHERE {filter}"))
+            .await;
     }
     comparisons.finish();
 }
@@ -44,18 +50,22 @@ async fn each_has_its_own_location_format_and_columns() {
         "INSERT INTO t PARTITION (k = 3) VALUES (3, 'a,b')",
     ])
     .await;
-    put(&lake, "t", "k=1/file", "1,beyond its columns\n");
+    put(&lake, "t", "k=1/file", "1,early\n");
     put(&lake, "t", "k=9/file", "9;not registered\n");
 
     let metastore = lakeway_metastore::open(&lake.properties).unwrap();
     let name = TableName::new(&lake.schema, "t");
     for (k, format) in [("04", "orc"), ("5", "parquet"), ("6", "avro")] {
-        lake.spark(&[&format!("CREATE TABLE {format} STORED AS {format} AS SELECT {k} id, '{format}' note")]).await;
-        let storage = metastore.get_table(&TableName::new(&lake.schema, format)).await.unwrap().storage;
+        lake.spark(&[&format!(
+            "CREATE TABLE {format} STORED AS {format} AS SELECT {k} id, '{format}' note"
+        )])
+        .await;
+        let storage =
+            metastore.get_table(&TableName::new(&lake.schema, format)).await.unwrap().storage;
         let partition = Partition { values: vec![k.into()], storage, ..Partition::default() };
         metastore.add_partitions(&name, vec![partition]).await.unwrap();
     }
-    let expected = ["1|NULL|1", "2|NULL|2", "3|a,b|3", "4|orc|4", "5|parquet|5", "6|avro|6"];
+    let expected = ["1|early|1", "2|NULL|2", "3|a,b|3", "4|orc|4", "5|parquet|5", "6|avro|6"];
     assert_eq!(lake.agree("SELECT * FROM t").await, expected);
     assert_eq!(lake.rows("SELECT id FROM t WHERE k = 4 OR note = 'avro'").await, ["4", "6"]);
 }
@@ -64,7 +74,8 @@ async fn each_has_its_own_location_format_and_columns() {
 #[ignore = "needs servers: use tests/run"]
 async fn sparks_old_tables_have_only_folders() {
     let lake = Lake::shared().await;
-    lake.spark(&["CREATE TABLE t USING json PARTITIONED BY (Key) AS SELECT 1 AS Id, 'a b' AS Key"]).await;
+    lake.spark(&["CREATE TABLE t USING json PARTITIONED BY (Key) AS SELECT 1 AS Id, 'a b' AS Key"])
+        .await;
     let metastore = lakeway_metastore::open(&lake.properties).unwrap();
     let mut table = metastore.get_table(&TableName::new(&lake.schema, "t")).await.unwrap();
     table.parameters.remove("spark.sql.partitionProvider");
@@ -76,7 +87,8 @@ async fn sparks_old_tables_have_only_folders() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_hundred_thousand() {
     let lake = Lake::embedded().await;
-    lake.run(&["CREATE TABLE t (id int) STORED AS textfile PARTITIONED BY (day int, shop string)"]).await;
+    lake.run(&["CREATE TABLE t (id int) STORED AS textfile PARTITIONED BY (day int, shop string)"])
+        .await;
     let metastore = lakeway_metastore::open(&lake.properties).unwrap();
     let name = TableName::new(&lake.schema, "t");
     let usual = metastore.get_table(&name).await.unwrap().storage;
@@ -94,7 +106,9 @@ async fn a_hundred_thousand() {
     put(&lake, "t", "day=49/shop=s99/file", "2\n");
 
     assert_eq!(lake.rows("SELECT * FROM t WHERE day < 50").await, ["1|7|s42", "2|49|s99"]);
-    let plan = lake.rows("EXPLAIN ANALYZE SELECT id FROM t WHERE day IN (7, 8) AND shop LIKE '%42'").await;
+    let plan =
+        lake.rows("EXPLAIN ANALYZE SELECT id FROM t WHERE day IN (7, 8) AND shop LIKE '%42'").await;
     assert!(plan.concat().contains("partitions_read=2,"), "{plan:?}");
-    lake.refuses("SELECT * FROM t WHERE day = 999 AND shop = 's0'", "partition `day=999/shop=s0`").await;
+    lake.refuses("SELECT * FROM t WHERE day = 999 AND shop = 's0'", "partition `day=999/shop=s0`")
+        .await;
 }

@@ -35,7 +35,10 @@ async fn they_are_listed_and_refused_by_name() {
         let name = table.table_name();
         metastore.create_table(table).await.unwrap();
         let error = hive.load_table(&name).await.unwrap_err();
-        assert!(error.to_string().contains(words) && error.to_string().contains(&name.table), "{error}");
+        assert!(
+            error.to_string().contains(words) && error.to_string().contains(&name.table),
+            "{error}"
+        );
         assert_eq!(error.kind(), ErrorKind::Unsupported);
     }
     assert_eq!(lake.rows("SHOW TABLES").await.len(), cases.len() + 1);

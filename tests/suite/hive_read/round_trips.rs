@@ -11,8 +11,8 @@ use rand::{Rng, SeedableRng};
 use super::folder;
 
 const PIECES: [&str; 24] = [
-    "'", "\"", "`", "/", "..", ".", "%", "%2F", "=", "\\", "N", "n", " ", "北京", "😀", "a", "_", ",",
-    ":", "#", "?", "+", "*", "\t",
+    "'", "\"", "`", "/", "..", ".", "%", "%2F", "=", "\\", "N", "n", " ", "北京", "😀", "a", "_",
+    ",", ":", "#", "?", "+", "*", "\t",
 ];
 
 /// Registers the table `given`, of one string column `v`.
@@ -67,7 +67,12 @@ async fn partition_values_in_a_metastore_and_on_s3() {
 #[ignore = "needs servers: use tests/run"]
 async fn escaped_text_reads_back_the_same() {
     let lake = Lake::shared().await;
-    give(&lake, 2, 500, &[&PIECES[..], &["\n", "\r", "\x01", "\x02", "\x03", "\x04", "\0"]].concat());
+    give(
+        &lake,
+        2,
+        500,
+        &[&PIECES[..], &["\n", "\r", "\x01", "\x02", "\x03", "\x04", "\0"]].concat(),
+    );
     let query = "SELECT v, make_array(v, 'x') AS list, named_struct('a', make_array(v), 'b', v) AS pair \
                  FROM datafusion.public.given";
     let format = "ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' ESCAPED BY '\\\\'";
@@ -79,7 +84,13 @@ async fn escaped_text_reads_back_the_same() {
 async fn text_that_would_read_back_otherwise_is_refused() {
     let lake = Lake::embedded().await;
     lake.run(&["CREATE TABLE t (v string, list array<string>) ROW FORMAT DELIMITED FIELDS TERMINATED BY ','"]).await;
-    for row in ["'a,b', NULL", "chr(10), NULL", "concat(chr(92), 'N'), NULL", "'', make_array(chr(2))", "'', make_array('')"] {
+    for row in [
+        "'a,b', NULL",
+        "chr(10), NULL",
+        "concat(chr(92), 'N'), NULL",
+        "'', make_array(chr(2))",
+        "'', make_array('')",
+    ] {
         lake.refuses(&format!("INSERT INTO t SELECT {row}"), "would not read back the same").await;
     }
     assert_eq!(lake.rows("SELECT count(*) FROM t").await, ["0"]);

@@ -70,7 +70,7 @@ async fn delimited() {
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
 async fn csv_and_json() {
-    let quoted = b"1,\"a,b\",\"say \"\"hi\"\"\"\n2,\"x\\\"y\",\\N\n3,,\"\"\n4\n\n5, \"p\" ,q,r\n6,a\\b,c\\\\d\n";
+    let quoted = b"1,\"a,b\",\"say \"\"hi\"\"\"\n2,\"x\\\"y\",\\N\n3,,\"\"\n4\n\n5, \"p\" ,q,r\n6,a\\b,c\\\\d\n7,x,\"open\n";
     let own = format!(
         "{OPEN_CSV} WITH SERDEPROPERTIES ('separatorChar' = ';', 'quoteChar' = \"'\", 'escapeChar' = '!')"
     );
@@ -103,7 +103,9 @@ async fn what_only_hive_reads() {
     let skips = "TBLPROPERTIES ('skip.header.line.count' = '2', 'skip.footer.line.count' = '1')";
     lake.run(&[
         &format!("CREATE TABLE framed (n string) {COMMAS} {skips}"),
-        &format!("CREATE TABLE json (id bigint, tags map<int,string>, who struct<name:string>) {JSON}"),
+        &format!(
+            "CREATE TABLE json (id bigint, tags map<int,string>, who struct<name:string>) {JSON}"
+        ),
     ])
     .await;
     put(&lake, "framed", "one", "title\nn\n1\n2\ntotal\n");
@@ -114,7 +116,12 @@ async fn what_only_hive_reads() {
     }
     assert_eq!(lake.rows("SELECT * FROM framed").await, ["1", "2", "3"]);
 
-    put(&lake, "json", "file", "{\"ID\": 1, \"tags\": {\"7\": \"x\"}, \"Who\": {\"NAME\": \"a\"}}\n{}\n");
+    put(
+        &lake,
+        "json",
+        "file",
+        "{\"ID\": 1, \"tags\": {\"7\": \"x\"}, \"Who\": {\"NAME\": \"a\"}}\n{}\n",
+    );
     assert_eq!(lake.rows("SELECT * FROM json").await, ["1|{7 -> x}|{a}", "NULL|NULL|NULL"]);
     put(&lake, "json", "broken", "{\"id\": 1}\n{\"id\": \n");
     lake.refuses("SELECT * FROM json", "json/broken: the line at byte 10").await;

@@ -33,9 +33,11 @@ const HIVES_ORC: &str = "SET spark.sql.hive.convertMetastoreOrc=false";
 async fn check(cases: &[(&str, &str, &[&str])]) {
     let (lake, mut comparisons) = (Lake::shared().await, Comparisons::default());
     for (number, (format, columns, settings)) in cases.iter().enumerate() {
-        let create =
-            format!("CREATE TABLE t{number} {format} AS SELECT /*+ COALESCE(1) */ {columns} FROM source");
-        let (setup, query) = ([settings, &[SOURCE, &create][..]].concat(), format!("SELECT * FROM t{number}"));
+        let create = format!(
+            "CREATE TABLE t{number} {format} AS SELECT /*+ COALESCE(1) */ {columns} FROM source"
+        );
+        let (setup, query) =
+            ([settings, &[SOURCE, &create][..]].concat(), format!("SELECT * FROM t{number}"));
         comparisons.check(&lake, &format!("{format} {settings:?}"), &setup, &query).await;
     }
     comparisons.finish();
@@ -55,7 +57,11 @@ async fn parquet() {
         ("USING parquet", ALL, &legacy),
         ("STORED AS parquet", ALL, &millis),
         // Hive's writer refuses an empty array.
-        ("STORED AS parquet", &format!("{PLAIN}, bytes, pair, array(id) a, map(id, text) m"), &[HIVES_PARQUET]),
+        (
+            "STORED AS parquet",
+            &format!("{PLAIN}, bytes, pair, array(id) a, map(id, text) m"),
+            &[HIVES_PARQUET],
+        ),
     ])
     .await;
 }
@@ -67,7 +73,8 @@ async fn orc_and_avro() {
         ("USING orc", "*, CAST(at AS timestamp_ntz) AS wall", &[]),
         ("USING orc OPTIONS ('orc.write.format' = '0.11')", ALL, &[]),
         ("STORED AS orc", ALL, &[HIVES_ORC]),
-        ("STORED AS avro", &format!("{PLAIN}, bytes, list, lookup, pair"), &[]),
+        // Spark fails to write small integers to Avro.
+        ("STORED AS avro", "* EXCEPT (tiny, small)", &[]),
     ])
     .await;
 }
@@ -80,9 +87,17 @@ async fn text() {
     check(&[
         ("STORED AS textfile", ALL, &[]),
         (delimited, ALL, &[]),
-        ("ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'", "string(id) i, text", &[]),
+        (
+            "ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'",
+            "string(id) i, text",
+            &[],
+        ),
         ("USING csv", PLAIN, &[]),
-        ("USING csv OPTIONS (header true, sep ';', nullValue 'nil', compression 'gzip')", PLAIN, &[]),
+        (
+            "USING csv OPTIONS (header true, sep ';', nullValue 'nil', compression 'gzip')",
+            PLAIN,
+            &[],
+        ),
         ("USING json", "* EXCEPT (deep)", &[]),
         ("USING text", "text", &[]),
     ])
@@ -93,7 +108,9 @@ async fn text() {
 #[ignore = "needs servers: use tests/run"]
 async fn a_char_is_its_text_without_padding() {
     let lake = Lake::shared().await;
-    for (table, format) in [("p", "USING parquet"), ("o", "STORED AS orc"), ("t", "STORED AS textfile")] {
+    for (table, format) in
+        [("p", "USING parquet"), ("o", "STORED AS orc"), ("t", "STORED AS textfile")]
+    {
         lake.spark(&[
             &format!("CREATE TABLE {table} (c char(4), v varchar(3), n array<char(2)>, k char(3)) {format} PARTITIONED BY (k)"),
             &format!("INSERT INTO {table} VALUES ('北a', 'x ', array('y'), 'z')"),
@@ -108,9 +125,11 @@ async fn a_char_is_its_text_without_padding() {
 #[tokio::test]
 async fn times_without_a_zone_are_in_the_sessions() {
     let lake = Lake::embedded().await;
-    for (table, format, in_utc) in
-        [("p", "parquet", "2024-01-01 20:00:00"), ("o", "orc", "2024-01-02 04:00:00"), ("t", "textfile", "2024-01-02 04:00:00")]
-    {
+    for (table, format, in_utc) in [
+        ("p", "parquet", "2024-01-01 20:00:00"),
+        ("o", "orc", "2024-01-02 04:00:00"),
+        ("t", "textfile", "2024-01-02 04:00:00"),
+    ] {
         lake.run(&[
             "SET TIME ZONE 'Asia/Shanghai'",
             &format!("CREATE TABLE {table} (at timestamp) STORED AS {format} PARTITIONED BY (k timestamp)"),
@@ -123,4 +142,21 @@ async fn times_without_a_zone_are_in_the_sessions() {
         lake.run(&["SET TIME ZONE 'UTC'"]).await;
         assert_eq!(lake.rows(&query).await, [format!("{in_utc}|2024-01-02 05:00:00")]);
     }
+}
+
+#[tokio::test]
+async fn a_serde_table_takes_a_querys_local_times_as_instants() {
+    let lake = Lake::embedded().await;
+    lake.run(&[
+        "CREATE TABLE own USING parquet AS SELECT make_array(TIMESTAMP '2024-01-02 04:00:00') AS times",
+        "SET TIME ZONE 'Asia/Shanghai'",
+        "CREATE TABLE serde STORED AS parquet AS SELECT times, times[1] AS at FROM own",
+        "SET TIME ZONE 'UTC'",
+    ])
+    .await;
+    assert_eq!(lake.rows("SELECT * FROM own").await, ["[2024-01-02 04:00:00]"]);
+    assert_eq!(
+        lake.rows("SELECT * FROM serde").await,
+        ["[2024-01-01 20:00:00]|2024-01-01 20:00:00"]
+    );
 }

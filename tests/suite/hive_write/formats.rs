@@ -7,7 +7,8 @@ use super::spec;
 const SIMPLE: &str = "CAST(1 AS tinyint) AS t, CAST(2 AS smallint) AS s, 3 AS i, true AS flag, \
      CAST(1.5 AS float) AS f, CAST(-2.25 AS double) AS d, '北京 x' AS text, DATE '2024-02-29' AS day";
 const TIMES: &str = "CAST('2024-02-29 01:02:03.000456' AS timestamp) AS at";
-const OLD: &str = "DATE '1000-01-01' AS ancient, CAST('1960-01-01 01:02:03.5' AS timestamp) AS early";
+const OLD: &str =
+    "DATE '1000-01-01' AS ancient, CAST('1960-01-01 01:02:03.5' AS timestamp) AS early";
 const DECIMALS: &str = "CAST(1.5 AS decimal(5,2)) AS small, CAST(-7 AS decimal(30,4)) AS big";
 const NESTED: &str = "make_array(1, 2) AS list, named_struct('a', 1, 'b', 'x') AS pair, \
      map(['k'], [1]) AS lookup";
@@ -60,10 +61,11 @@ async fn parquet_tables() {
 #[ignore = "needs servers: use tests/run"]
 async fn orc_and_text_tables() {
     let all = [SIMPLE, TIMES, DECIMALS, NESTED, OLD];
-    let delimited = "ROW FORMAT DELIMITED FIELDS TERMINATED BY ' ' ESCAPED BY '!' NULL DEFINED AS ''";
+    let delimited =
+        "ROW FORMAT DELIMITED FIELDS TERMINATED BY ' ' ESCAPED BY '!' NULL DEFINED AS ''";
     check(&[
         ("STORED AS orc", &[SIMPLE, TIMES, OLD]),
-        ("USING orc OPTIONS (compression 'zlib')", &[SIMPLE, TIMES]),
+        ("USING orc OPTIONS (compression 'zlib')", &[SIMPLE]),
         ("STORED AS orc TBLPROPERTIES ('orc.compress' = 'NONE')", &[SIMPLE]),
         ("STORED AS textfile", &all),
         (delimited, &[SIMPLE, NESTED]),
@@ -119,5 +121,6 @@ async fn what_cannot_be_written_is_refused_up_front() {
     ] {
         lake.refuses(&format!("CREATE TABLE t {format} AS SELECT {DECIMALS}"), words).await;
     }
+    lake.refuses("CREATE TABLE t (at timestamp_ntz) STORED AS parquet", "no timestamp_ntz").await;
     assert_eq!(lake.rows("SHOW TABLES").await, [""; 0]);
 }

@@ -13,7 +13,7 @@ async fn mirror(lake: &Lake, format: &str, mode: &str, steps: &[&str]) {
     let suffix = lakeway_tests::unique("");
     let (ours, theirs) = (format!("ours{suffix}"), format!("theirs{suffix}"));
     let create =
-        format!("CREATE TABLE $t (id int, Day string, n int) {format} PARTITIONED BY (Day, n)");
+        format!("CREATE TABLE $t (id int, `Day` string, n int) {format} PARTITIONED BY (`Day`, n)");
     let mode = format!("SET spark.sql.sources.partitionOverwriteMode={mode}");
     lake.run(&[&mode]).await;
     for step in [create.as_str()].iter().chain(steps) {

@@ -1,11 +1,17 @@
 //! Decompressing one block that is all in memory.
 
+use std::cell::RefCell;
 use std::io::{self, Read};
 
 use lakeway_core::{Error, Result};
+use zstd::zstd_safe::{self, DCtx};
 
 /// No block of any format may be larger.
 pub(super) const MAX_BLOCK_BYTES: usize = 1 << 30;
+
+thread_local! {
+    static ZSTD: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Codec {
@@ -36,6 +42,12 @@ impl Codec {
             Self::Deflate => {
                 flate2::bufread::DeflateDecoder::new(block).take(most).read_to_end(out)?
             }
+            // In one step, if the frame says how long it is.
+            Self::Zstd if let Some(size) = zstd_size(block).filter(|&size| size <= room) => {
+                out.resize(start + size, 0);
+                ZSTD.with_borrow_mut(|zstd| zstd.decompress(&mut out[start..], block))
+                    .map_err(|code| io::Error::other(zstd_safe::get_error_name(code)))?
+            }
             Self::Zstd => zstd::Decoder::with_buffer(block)?.take(most).read_to_end(out)?,
             Self::Bzip2 => bzip2::bufread::BzDecoder::new(block).take(most).read_to_end(out)?,
             Self::Snappy => {
@@ -55,4 +67,9 @@ impl Codec {
         out.truncate(start + length);
         Ok(())
     }
+}
+
+fn zstd_size(block: &[u8]) -> Option<usize> {
+    let is_one_frame = zstd_safe::find_frame_compressed_size(block) == Ok(block.len());
+    zstd_safe::get_frame_content_size(block).ok()?.filter(|_| is_one_frame)?.try_into().ok()
 }

@@ -3,8 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, LazyLock};
 
-use datafusion::arrow::datatypes::{Schema, TimeUnit};
-use datafusion::datasource::physical_plan::parquet::Int96Coercer;
+use datafusion::arrow::datatypes::{DataType, FieldRef, Schema};
 use datafusion::parquet::DecodeResult;
 use datafusion::parquet::arrow::parquet_to_arrow_schema;
 use datafusion::parquet::basic::Type;
@@ -13,13 +12,14 @@ use datafusion::parquet::file::metadata::{
     ColumnChunkMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder,
 };
 use futures::FutureExt;
-use lakeway_core::types::UTC;
+use lakeway_core::types::instant;
 use lakeway_core::{Error, ErrorKind, Result};
 use lakeway_storage::{FileInfo, Storage, storage_error};
 use object_store::ObjectStoreExt;
 
 use super::open::undecodable;
 use crate::{FileCache, blocks};
+use crate::convert::{map_leaf_types, retyped};
 
 const CACHE_BYTES: u64 = 256 << 20;
 
@@ -86,8 +86,15 @@ fn corrupt(error: ParquetError) -> Error {
 fn prepare(metadata: ParquetMetaData) -> Result<Footer, ParquetError> {
     let descriptor = metadata.file_metadata().schema_descr();
     let plain = parquet_to_arrow_schema(descriptor, None)?;
-    let coercer = Int96Coercer::new(descriptor, &plain, &TimeUnit::Microsecond);
-    let schema = coercer.with_timezone(Some(UTC.into())).coerce().unwrap_or(plain);
+    // DataFusion's own coercion misses the lists and maps of Hive and old Sparks.
+    let mut stored = descriptor.columns().iter().map(|column| column.physical_type());
+    let mut in_micros = |leaf: &DataType| match stored.next() {
+        Some(Type::INT96) => instant(),
+        _ => leaf.clone(),
+    };
+    let field =
+        |field: &FieldRef| retyped(field, map_leaf_types(field.data_type(), &mut in_micros));
+    let schema = Schema::new(plain.fields().iter().map(field).collect::<Vec<_>>());
 
     let mut builder = metadata.into_builder();
     let mut row_groups = builder.take_row_groups();

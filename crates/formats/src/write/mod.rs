@@ -50,6 +50,11 @@ pub trait Partitioner: Debug + Send + Sync {
 /// Makes written files part of a table.
 #[async_trait]
 pub trait Commit: Debug + Send + Sync {
+    /// Waits for what the commit needs, such as a lock. Until this ends, the write can be cancelled.
+    async fn prepare(&self, _context: &TaskContext) -> Result<()> {
+        Ok(())
+    }
+
     /// Called once, with no files if there were no rows, and run to its end even if the statement
     /// is cancelled. After an error the files are deleted, unless its kind is `CommitUnknown`.
     async fn commit(&self, files: Vec<WrittenFile>) -> Result<()>;
@@ -115,7 +120,11 @@ impl Write {
         context: Arc<TaskContext>,
     ) -> Result<u64> {
         let uncommitted = Arc::new(Uncommitted::new(Arc::clone(&self.storage)));
-        let outcome = match tasks::write_all(&self, &uncommitted, input, context).await {
+        let prepared = async {
+            let files = tasks::write_all(&self, &uncommitted, input, Arc::clone(&context)).await?;
+            self.commit.prepare(&context).await.map(|()| files)
+        };
+        let outcome = match prepared.await {
             Ok(files) => {
                 let rows = files.iter().map(|file| file.rows).sum();
                 let commit = Arc::clone(&self.commit);

@@ -76,7 +76,7 @@ fn add_column(record: &mut Table, column: &Column) -> Result<()> {
         return Err(Error::invalid(format!("it already has a column `{}`", column.name)));
     }
     let column = HiveColumn::new(column.clone());
-    check_new_column(&column)?;
+    check_new_column(&column, spark::provider(record).is_none())?;
     // Some of Spark's own tables list only a stand-in column.
     if record.storage.columns.len() == columns.stored_count && lists_its_columns(record, &columns) {
         record.storage.columns.push(field_schema(&column));

@@ -110,9 +110,7 @@ pub(crate) fn file_format(
                 Kind::OpenCsv => properties.open_csv()?,
                 Kind::Json => Syntax::HiveJson,
             };
-            // A partition lacks the columns that were added after it, whatever its lines hold.
-            let own = Some(storage.columns.len()).filter(|&count| count > 0).unwrap_or(columns);
-            properties.text_format(syntax, own.min(columns))?
+            properties.text_format(syntax, columns)?
         }
     };
     Ok(FileFormat::Text(Arc::new(text)))

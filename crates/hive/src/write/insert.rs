@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use backon::Retryable;
+use datafusion::execution::TaskContext;
 use lakeway_core::{Error, Overwrite, PartitionValues, Result, ResultExt, io};
-use lakeway_formats::{Commit, Write, WrittenFile};
+use lakeway_formats::{Clock, Commit, Write, WrittenFile};
 use lakeway_metastore::TableLock;
 use uuid::Uuid;
 
 use super::plan::{Plan, Replaced, Staged, staged};
 use super::publish::Publication;
-use super::staging::Staging;
+use super::staging::{Staging, Turn};
 use super::{RETRIES, may_pass};
 use crate::selection::Selection;
 use crate::table::HiveTable;
@@ -19,12 +20,10 @@ use crate::{spark, statistics};
 
 /// The write that appends rows, or with `overwrite`, replaces some.
 pub(crate) fn insert(table: HiveTable, overwrite: Option<&Overwrite>) -> Result<Write> {
-    let replaced = match overwrite {
-        Some(overwrite) => Replaced::by(&table.definition, overwrite)?,
-        None => Replaced::Nothing,
-    };
+    // What is wrong with the statement is said before its query runs.
+    Replaced::by(&table.definition, overwrite, Clock::default())?;
     let staging = Staging::new(table)?;
-    super::write(Arc::clone(&staging), Arc::new(Insert { staging, replaced }))
+    super::write(Arc::clone(&staging), Arc::new(Insert { staging, overwrite: overwrite.cloned() }))
 }
 
 pub(crate) async fn truncate(table: &HiveTable, partition: &PartitionValues) -> Result<()> {
@@ -40,16 +39,21 @@ pub(crate) async fn truncate(table: &HiveTable, partition: &PartitionValues) -> 
 #[derive(Debug)]
 struct Insert {
     staging: Arc<Staging>,
-    replaced: Replaced,
+    overwrite: Option<Overwrite>,
 }
 
 #[async_trait]
 impl Commit for Insert {
+    async fn prepare(&self, context: &TaskContext) -> Result<()> {
+        self.staging.await_turn(context).await
+    }
+
     async fn commit(&self, files: Vec<WrittenFile>) -> Result<()> {
-        let Self { staging, replaced } = self;
+        let Self { staging, overwrite } = self;
         let published = async {
-            let staged = staged(&files)?;
-            publish(&staging.table, &staging.id, staged, replaced, staging.take_lock().await?).await
+            let Turn { lock, clock } = staging.take_turn()?;
+            let replaced = Replaced::by(&staging.table.definition, overwrite.as_ref(), clock)?;
+            publish(&staging.table, &staging.id, staged(&files)?, &replaced, lock).await
         };
         let outcome = published.await;
         staging.clear().await;

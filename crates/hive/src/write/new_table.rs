@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use datafusion::execution::TaskContext;
 use lakeway_core::{Error, ErrorKind, Result, ResultExt, Rows, TableName, io};
 use lakeway_formats::{Commit, WrittenFile};
 use lakeway_metastore::{Metastore, Table, TableLock};
@@ -74,8 +75,12 @@ struct NewTable(Arc<Staging>);
 
 #[async_trait]
 impl Commit for NewTable {
+    async fn prepare(&self, context: &TaskContext) -> Result<()> {
+        self.0.await_turn(context).await
+    }
+
     async fn commit(&self, files: Vec<WrittenFile>) -> Result<()> {
-        let lock = self.0.take_lock().await?;
+        let lock = self.0.take_turn()?.lock;
         let published = Box::pin(publish(&self.0, &files, lock.as_ref()));
         let outcome = super::observed(&self.0.table, published).await;
         lock.release().await;

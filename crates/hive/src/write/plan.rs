@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
 use futures::{StreamExt, TryStreamExt, stream};
+use lakeway_core::types::instant;
 use lakeway_core::{Error, Overwrite, Result, ResultExt};
-use lakeway_formats::WrittenFile;
+use lakeway_formats::{Clock, WrittenFile};
 use lakeway_metastore::Partition;
 use lakeway_storage::{FileInfo, Location};
 use object_store::ObjectStoreExt;
@@ -31,8 +34,20 @@ pub(super) enum Replaced {
 
 impl Replaced {
     /// By Spark's rules: only its own tables have a static mode, and their option decides first.
-    pub(super) fn by(definition: &Definition, overwrite: &Overwrite) -> Result<Self> {
-        let selection = Selection::new(definition, &overwrite.partition)?;
+    pub(super) fn by(
+        definition: &Definition,
+        overwrite: Option<&Overwrite>,
+        clock: Clock,
+    ) -> Result<Self> {
+        let Some(overwrite) = overwrite else { return Ok(Self::Nothing) };
+        let mut given = overwrite.partition.clone();
+        for (_, value) in &mut given {
+            if let DataType::Timestamp(_, Some(_)) = value.data_type() {
+                let time = clock.times(&value.cast_to(&instant())?.to_array()?)?;
+                *value = ScalarValue::try_from_array(&time, 0)?;
+            }
+        }
+        let selection = Selection::new(definition, &given)?;
         let record = &definition.record;
         let dynamic = match spark::option(record, "partitionOverwriteMode") {
             _ if spark::provider(record).is_none() || selection.complete().is_some() => true,

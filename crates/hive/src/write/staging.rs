@@ -7,10 +7,11 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::execution::TaskContext;
-use lakeway_core::{Result, ResultExt, io};
+use lakeway_core::{Error, Result, ResultExt, io};
 use lakeway_formats::{Clock, FileFormat, Partitioner, TextSize, map_leaves};
 use lakeway_metastore::TableLock;
 use lakeway_storage::{Location, Storage};
+use parking_lot::Mutex;
 use uuid::Uuid;
 
 use crate::columns::HiveColumn;
@@ -18,6 +19,14 @@ use crate::table::HiveTable;
 
 /// Hive, Spark and Trino all skip a folder whose name starts with a dot.
 pub(super) const STAGING_PREFIX: &str = ".lakeway-staging-";
+
+/// What a write commits with.
+#[derive(Debug)]
+pub(super) struct Turn {
+    pub(super) lock: Box<dyn TableLock>,
+    /// Of the session that runs it.
+    pub(super) clock: Clock,
+}
 
 /// Dropping it deletes the folder, in the background.
 #[derive(Debug)]
@@ -27,6 +36,7 @@ pub(super) struct Staging {
     pub(super) id: String,
     folder: Location,
     is_used: AtomicBool,
+    turn: Mutex<Option<Turn>>,
     /// The columns that have a `char` or a `varchar` in them.
     sized: Vec<(usize, Vec<Option<TextSize>>)>,
 }
@@ -37,11 +47,26 @@ impl Staging {
         let folder = folder(&table, &id)?;
         let sizes = table.definition.columns.all.iter().map(HiveColumn::sizes).enumerate();
         let sized = sizes.filter(|(_, sizes)| sizes.iter().any(Option::is_some)).collect();
-        Ok(Arc::new(Self { table, id, folder, sized, is_used: AtomicBool::new(false) }))
+        Ok(Arc::new(Self {
+            table,
+            id,
+            folder,
+            sized,
+            turn: Mutex::default(),
+            is_used: AtomicBool::new(false),
+        }))
     }
 
-    pub(super) async fn take_lock(&self) -> Result<Box<dyn TableLock>> {
-        self.table.backend.metastore.lock_table(&self.table.definition.name).await
+    /// Waits for the table's lock, and keeps it for [`take_turn`](Self::take_turn).
+    pub(super) async fn await_turn(&self, context: &TaskContext) -> Result<()> {
+        let clock = Clock::of_session(context.session_config().options())?;
+        let lock = self.table.backend.metastore.lock_table(&self.table.definition.name).await?;
+        *self.turn.lock() = Some(Turn { lock, clock });
+        Ok(())
+    }
+
+    pub(super) fn take_turn(&self) -> Result<Turn> {
+        self.turn.lock().take().ok_or_else(|| Error::failed("a commit lacks its table's lock"))
     }
 
     pub(super) async fn clear(&self) {

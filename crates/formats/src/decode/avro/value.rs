@@ -4,8 +4,9 @@ use super::schema::Layout;
 use crate::decode::column::{Column, Scalar};
 use crate::decode::cursor::{Cursor, Damage};
 
-/// How many items that take no bytes one block may hold.
-const MAX_EMPTY_ITEMS: u64 = 1 << 16;
+/// How many items that take no bytes an array may hold, and how many such rows a block.
+const MAX_EMPTY_ITEMS: usize = 256;
+const MAX_EMPTY_ROWS: u64 = 1 << 16;
 
 pub(super) fn read(
     cursor: &mut Cursor<'_>,
@@ -62,6 +63,7 @@ pub(super) fn each_item<'a>(
     cursor: &mut Cursor<'a>,
     mut item: impl FnMut(&mut Cursor<'a>) -> Result<(), Damage>,
 ) -> Result<(), Damage> {
+    let (start, mut items) = (cursor.0.len(), 0);
     loop {
         let count = cursor.signed_varint()?;
         if count == 0 {
@@ -70,14 +72,19 @@ pub(super) fn each_item<'a>(
             // The block's size in bytes.
             cursor.varint()?;
         }
-        check_count(count.unsigned_abs(), cursor.0.len())?;
-        (0..count.unsigned_abs()).try_for_each(|_| item(cursor))?;
+        for _ in 0..count.unsigned_abs() {
+            item(cursor)?;
+            items += 1;
+            if items > start - cursor.0.len() + MAX_EMPTY_ITEMS {
+                return Err(Damage("an array has more items than bytes"));
+            }
+        }
     }
 }
 
 pub(super) fn check_count(items: u64, bytes: usize) -> Result<(), Damage> {
-    if items > bytes as u64 + MAX_EMPTY_ITEMS {
-        return Err(Damage("a block has more items than bytes"));
+    if items > bytes as u64 + MAX_EMPTY_ROWS {
+        return Err(Damage("a block has more rows than bytes"));
     }
     Ok(())
 }

@@ -16,12 +16,12 @@ use orc_rust::proto::stream::Kind as StreamKind;
 use orc_rust::proto::r#type::Kind;
 
 use super::Footer;
-use super::runs::{Bits, Runs, Scheme};
+use super::runs::{Bits, Runs, Scheme, check_count};
 use super::stream::Stream;
 use crate::calendar::Zone;
 use crate::convert::nest;
 use crate::decode::column::{decimals, integers, offsets, strings};
-use crate::decode::cursor::{Cursor, Damage};
+use crate::decode::cursor::{Cursor, Damage, unzigzag};
 
 /// 2015-01-01, from which timestamps count, in the writer's zone.
 const EPOCH_SECOND: i64 = 1_420_070_400;
@@ -156,7 +156,11 @@ impl ColumnReader {
             Values::Decimals { digits, scales, scale } => {
                 let scales = scales.read(count)?;
                 let values = digits.parse(count * MAX_DECIMAL_BYTES, |cursor| {
-                    scales.iter().map(|&from| read_decimal(cursor, from, *scale)).collect()
+                    let mut values = Vec::with_capacity(scales.len());
+                    for &from in &scales {
+                        values.push(read_decimal(cursor, from, *scale)?);
+                    }
+                    Ok(values)
                 })?;
                 decimals(spread(values, gaps), nulls, to)
             }
@@ -170,6 +174,7 @@ impl ColumnReader {
             }
             Values::Repeated { lengths, parts } => {
                 let (bounds, total) = bounds(spread(lengths.read(count)?, gaps))?;
+                check_count(total)?;
                 let parts = parts.iter_mut().map(|part| part.read(total, None));
                 nest(to, parts.collect::<Result<_>>()?, bounds, nulls, rows)?
             }
@@ -219,9 +224,20 @@ fn read_floats<T, const N: usize>(
     })
 }
 
+const TOO_LARGE: Damage = Damage("a decimal is too large");
+
 /// Each value has a scale of its own, `from`.
+#[inline]
 fn read_decimal(cursor: &mut Cursor<'_>, from: i64, to: i64) -> Result<i128, Damage> {
-    const TOO_LARGE: Damage = Damage("a decimal is too large");
+    // Nine bytes hold 63 bits, and most values.
+    let value = match cursor.0.iter().take(9).any(|&byte| byte < 0x80) {
+        true => unzigzag(cursor.varint()?).into(),
+        false => wide_varint(cursor)?,
+    };
+    if from == to { Ok(value) } else { rescale(value, from, to) }
+}
+
+fn wide_varint(cursor: &mut Cursor<'_>) -> Result<i128, Damage> {
     let mut raw = 0_u128;
     for shift in (0..).step_by(7) {
         let byte = cursor.byte()?;
@@ -230,9 +246,14 @@ fn read_decimal(cursor: &mut Cursor<'_>, from: i64, to: i64) -> Result<i128, Dam
             break;
         }
     }
-    let value = (raw >> 1).cast_signed() ^ -(raw & 1).cast_signed();
-    if from == to {
-        return Ok(value);
+    Ok((raw >> 1).cast_signed() ^ -(raw & 1).cast_signed())
+}
+
+#[inline]
+fn rescale(value: i128, from: i64, to: i64) -> Result<i128, Damage> {
+    // Writers drop trailing zeros, so this is common.
+    if let (Ok(small), Some(power @ 0..=18)) = (i64::try_from(value), to.checked_sub(from)) {
+        return Ok(i128::from(small) * i128::from(10_i64.pow(power as u32)));
     }
     let factor = u32::try_from(from.abs_diff(to)).ok().and_then(|power| 10_i128.checked_pow(power));
     let scaled = factor.and_then(|factor| match from < to {

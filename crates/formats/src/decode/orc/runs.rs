@@ -1,13 +1,16 @@
 //! ORC's run-length encodings of bytes, booleans and integers.
 
 use datafusion::arrow::buffer::BooleanBuffer;
-use lakeway_core::Result;
+use lakeway_core::{Error, Result};
 
 use super::stream::Stream;
 use crate::decode::cursor::{Cursor, Damage, unzigzag};
 
 /// More than the longest run: 512 values of 8 bytes, with a header and patches.
 const MAX_RUN_BYTES: usize = 4608;
+
+/// A few bytes can stand for a great many values, so those of a batch or a dictionary are limited.
+const MAX_VALUES: usize = 1 << 27;
 
 #[derive(Clone, Copy)]
 pub(super) enum Scheme {
@@ -29,18 +32,36 @@ impl Runs {
     }
 
     pub(super) fn read(&mut self, count: usize) -> Result<Vec<i64>> {
+        check_count(count)?;
         let mut values = Vec::with_capacity(count.min(1 << 16) + 512);
         values.append(&mut self.spare);
         while values.len() < count {
-            self.stream.parse(MAX_RUN_BYTES, |cursor| match self.scheme {
-                Scheme::Bytes => byte_run(cursor, &mut values),
-                Scheme::V1 { signed } => v1_run(cursor, signed, &mut values),
-                Scheme::V2 { signed } => v2_run(cursor, signed, &mut values),
+            self.stream.parse(MAX_RUN_BYTES, |cursor| {
+                loop {
+                    match self.scheme {
+                        Scheme::Bytes => byte_run(cursor, &mut values)?,
+                        Scheme::V1 { signed } => v1_run(cursor, signed, &mut values)?,
+                        Scheme::V2 { signed } => v2_run(cursor, signed, &mut values)?,
+                    }
+                    if values.len() >= count || cursor.0.len() < MAX_RUN_BYTES {
+                        return Ok(());
+                    }
+                }
             })?;
         }
         self.spare.extend(values.drain(count..));
         Ok(values)
     }
+}
+
+pub(super) fn check_count(values: usize) -> Result<()> {
+    if values > MAX_VALUES {
+        return Err(Error::corrupt(format!(
+            "it is damaged, or a batch of a column has over {MAX_VALUES} values; then lower \
+             `datafusion.execution.batch_size`"
+        )));
+    }
+    Ok(())
 }
 
 pub(super) struct Bits {

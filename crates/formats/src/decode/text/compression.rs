@@ -1,11 +1,13 @@
 //! Hadoop's codecs for whole files, which it tells by their extensions.
 
+use std::io;
+
+use async_compression::tokio::bufread::{BzDecoder, GzipDecoder, XzDecoder, ZstdDecoder};
 use bytes::Bytes;
-use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
-use datafusion::error::DataFusionError;
 use flate2::{Decompress, FlushDecompress, Status};
 use futures::{StreamExt, TryStreamExt, stream};
 use lakeway_core::{Error, ErrorKind, Result};
+use tokio_util::io::{ReaderStream, StreamReader};
 
 use crate::decode::Source;
 use crate::decode::block::{Codec, MAX_BLOCK_BYTES};
@@ -16,7 +18,10 @@ const INFLATED_CHUNK_BYTES: usize = 256 << 10;
 const CUT_SHORT: Damage = Damage("its compressed data is cut short");
 
 pub(super) enum Compression {
-    Standard(FileCompressionType),
+    Gzip,
+    Bzip2,
+    Zstd,
+    Xz,
     Zlib,
     /// Blocks in Hadoop's own framing.
     Framed(Codec),
@@ -26,10 +31,10 @@ impl Compression {
     pub(super) fn of(source: &Source) -> Result<Option<Self>> {
         let extension = source.file.location.name().rsplit_once('.').map(|(_, end)| end);
         Ok(Some(match extension.unwrap_or_default().to_ascii_lowercase().as_str() {
-            "gz" | "gzip" => Self::Standard(FileCompressionType::GZIP),
-            "bz2" => Self::Standard(FileCompressionType::BZIP2),
-            "zst" | "zstd" => Self::Standard(FileCompressionType::ZSTD),
-            "xz" => Self::Standard(FileCompressionType::XZ),
+            "gz" | "gzip" => Self::Gzip,
+            "bz2" => Self::Bzip2,
+            "zst" | "zstd" => Self::Zstd,
+            "xz" => Self::Xz,
             "deflate" => Self::Zlib,
             "snappy" => Self::Framed(Codec::Snappy),
             "lz4" => Self::Framed(Codec::Lz4),
@@ -42,11 +47,20 @@ impl Compression {
     }
 
     pub(super) fn expand(self, chunks: Chunks) -> Chunks {
+        // A file may be many streams in a row, and a decoder stops after the first unless told.
+        macro_rules! all_streams {
+            ($decoder:ident) => {{
+                let mut decoder =
+                    $decoder::new(StreamReader::new(chunks.map_err(io::Error::other)));
+                decoder.multiple_members(true);
+                ReaderStream::with_capacity(decoder, INFLATED_CHUNK_BYTES).map_err(cause).boxed()
+            }};
+        }
         match self {
-            Self::Standard(codec) => {
-                let expanded = codec.convert_stream(chunks.map_err(Into::into).boxed());
-                stream::iter([expanded]).try_flatten().map_err(standard_error).boxed()
-            }
+            Self::Gzip => all_streams!(GzipDecoder),
+            Self::Bzip2 => all_streams!(BzDecoder),
+            Self::Zstd => all_streams!(ZstdDecoder),
+            Self::Xz => all_streams!(XzDecoder),
             Self::Zlib => {
                 stream::try_unfold((Input::new(chunks, 0), Decompress::new(true)), inflate).boxed()
             }
@@ -59,15 +73,9 @@ impl Compression {
 }
 
 /// The store's failures and the decoder's both arrive as I/O errors.
-fn standard_error(error: DataFusionError) -> Error {
-    let cause = match error {
-        DataFusionError::IoError(error) => error.downcast::<DataFusionError>(),
-        other => Ok(other),
-    };
-    cause.map_or_else(
-        |damage| Error::wrap(ErrorKind::Corrupt, damage).context("the file is damaged"),
-        Error::from,
-    )
+fn cause(error: io::Error) -> Error {
+    let damaged = |damage| Error::wrap(ErrorKind::Corrupt, damage).context("the file is damaged");
+    error.downcast::<Error>().unwrap_or_else(damaged)
 }
 
 async fn inflate(

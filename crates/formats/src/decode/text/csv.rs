@@ -1,9 +1,7 @@
 //! Lines of CSV. Hive's SerDe and Spark's source disagree on stray quotes, escapes and NULL, and
 //! each is followed.
 
-use lakeway_core::{Error, Result};
-
-use super::{Row, scalar};
+use super::{Row, find_near, scalar};
 use crate::Quoting;
 
 impl Row {
@@ -26,7 +24,7 @@ pub(super) fn parse_open_csv(
     Quoting { separator, quote, escape }: Quoting,
     value: &mut Vec<u8>,
     row: &mut Row,
-) -> Result<()> {
+) {
     let (mut filled, mut place, mut at) = (0, 0, 0);
     let (mut in_quotes, mut in_field) = (false, false);
     value.clear();
@@ -61,14 +59,9 @@ pub(super) fn parse_open_csv(
         }
         at += 1;
     }
-    if in_quotes {
-        return Err(Error::corrupt(
-            "a quote is not closed; OpenCSVSerde allows no line break in one",
-        ));
-    }
-    row.offer(&mut filled, place, Some(&value[..]).filter(|_| !line.is_empty()));
+    // A field whose quote is not closed is NULL.
+    row.offer(&mut filled, place, Some(&value[..]).filter(|_| !line.is_empty() && !in_quotes));
     row.pad(filled);
-    Ok(())
 }
 
 pub(super) fn parse_spark_csv(
@@ -84,7 +77,7 @@ pub(super) fn parse_spark_csv(
             let end = unquote(text, quoting, value);
             (Some(&value[..]), end)
         } else {
-            let end = memchr::memchr(quoting.separator, text).unwrap_or(text.len());
+            let end = find_near(quoting.separator, text).unwrap_or(text.len());
             (Some(&text[..end]).filter(|field| !field.is_empty()), end)
         };
         row.offer(&mut filled, place, field.filter(|field| *field != null));

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use datafusion::arrow::datatypes::DataType;
 
-use super::Row;
 use super::scalar::{self, Dialect};
+use super::{Row, find_near};
 use crate::Delimiters;
 use crate::decode::column::{Column, Scalar};
 
@@ -33,7 +33,7 @@ impl<'a> Items<'a> {
 
     #[inline]
     fn end_of(&self, text: &[u8]) -> Option<usize> {
-        let Some(escape) = self.escape else { return memchr::memchr(self.separator, text) };
+        let Some(escape) = self.escape else { return find_near(self.separator, text) };
         let mut at = 0;
         loop {
             at += memchr::memchr2(self.separator, escape, text.get(at..)?)?;

@@ -113,7 +113,8 @@ impl<'a> Document<'a> {
         Ok(match (self.tokens[at].kind, to) {
             (Kind::Null, _) => None,
             (Kind::String, _) if to.is_string() => Some(Scalar::Bytes(self.string(at)?)),
-            (_, _) if to.is_string() => Some(Scalar::Bytes(compact(text).into())),
+            _ if to.is_string() && is_hive => Some(Scalar::Bytes(compact(text).into())),
+            _ if to.is_string() => Some(Scalar::Bytes(text.into())),
             (Kind::String, _) if to.is_binary() => {
                 scalar::base64(&self.string(at)?).map(|bytes| Scalar::Bytes(bytes.into()))
             }

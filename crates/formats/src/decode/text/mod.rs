@@ -167,21 +167,35 @@ impl TextDecoder {
                 (self.charset.decode(line), &mut self.row, &mut self.scratch);
             match &format.syntax {
                 Syntax::Delimited(delimiters) => {
-                    delimited::parse(&line, delimiters, format.columns, row);
-                    Ok(())
+                    delimited::parse(&line, delimiters, format.columns, row)
                 }
                 Syntax::OpenCsv(quoting) => csv::parse_open_csv(&line, *quoting, scratch, row),
                 Syntax::SparkCsv { quoting, null } => {
                     csv::parse_spark_csv(&line, *quoting, null.as_bytes(), scratch, row);
-                    Ok(())
                 }
-                Syntax::HiveJson | Syntax::SparkJson => self.json.parse(&line, row),
+                Syntax::HiveJson | Syntax::SparkJson => {
+                    self.json.parse(&line, row).context(|| format!("the line at byte {start}"))?;
+                }
             }
-            .context(|| format!("the line at byte {start}"))?;
             *count += 1;
         }
         self.input.consume(at);
         Ok(at > 0)
+    }
+}
+
+/// Like `memchr`, but quicker when the byte is near, as the end of a field mostly is.
+#[inline]
+fn find_near(byte: u8, text: &[u8]) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 0xff;
+    let Some((head, rest)) = text.split_first_chunk::<16>() else {
+        return text.iter().position(|&other| other == byte);
+    };
+    // A match becomes a zero byte, and the first of those sets its high bit in `marks`.
+    let word = u128::from_le_bytes(*head) ^ u128::from_le_bytes([byte; 16]);
+    match word.wrapping_sub(ONES) & !word & (ONES << 7) {
+        0 => memchr::memchr(byte, rest).map(|at| at + head.len()),
+        marks => Some(marks.trailing_zeros() as usize / 8),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, MAX_DECIMAL128_FOR_EACH_PRECISION};
 
 use super::time;
 use crate::calendar::Zone;
@@ -102,6 +102,33 @@ fn float<T: std::str::FromStr>(text: &[u8], dialect: Dialect) -> Option<T> {
 /// Rounds half away from zero.
 fn decimal(text: &[u8], precision: u8, scale: i8, dialect: Dialect) -> Option<i128> {
     let (is_negative, text) = split_sign(text);
+    let value = match short_decimal(text, scale) {
+        Some(value) => value.into(),
+        None => any_decimal(text, scale, dialect)?,
+    };
+    let fits = value <= *MAX_DECIMAL128_FOR_EACH_PRECISION.get(usize::from(precision))?;
+    fits.then_some(if is_negative { -value } else { value })
+}
+
+/// The usual kind: a few digits, with no more places than `scale`.
+#[inline]
+fn short_decimal(text: &[u8], scale: i8) -> Option<u64> {
+    let (mut value, mut places) = (0_u64, None);
+    if !(1..=18).contains(&text.len()) || text == b"." {
+        return None;
+    }
+    for (at, &byte) in text.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => value = value * 10 + u64::from(byte - b'0'),
+            b'.' if places.is_none() => places = Some(text.len() - at - 1),
+            _ => return None,
+        }
+    }
+    let missing = u32::try_from(scale).ok()?.checked_sub(places.unwrap_or(0) as u32)?;
+    value.checked_mul(10_u64.checked_pow(missing)?)
+}
+
+fn any_decimal(text: &[u8], scale: i8, dialect: Dialect) -> Option<i128> {
     let (digits, exponent) = match text.iter().position(|byte| matches!(byte, b'e' | b'E')) {
         Some(at) => (&text[..at], str::from_utf8(&text[at + 1..]).ok()?.parse::<i32>().ok()?),
         None => (text, 0),
@@ -124,8 +151,7 @@ fn decimal(text: &[u8], precision: u8, scale: i8, dialect: Dialect) -> Option<i1
     if places > 0 && value != 0 {
         value = value.checked_mul(10_i128.checked_pow(places.try_into().ok()?)?)?;
     }
-    let fits = has_digit && value < 10_i128.pow(precision.into());
-    fits.then_some(if is_negative { -value } else { value })
+    has_digit.then_some(value)
 }
 
 /// Either alphabet, with white space and spare bits ignored, as Hive's decoder has it.

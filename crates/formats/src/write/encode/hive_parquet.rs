@@ -22,7 +22,7 @@ use lakeway_core::{Error, Result};
 use super::parquet::ParquetEncoder;
 use super::{Encoder, encoding_error};
 use crate::calendar::MICROS_PER_DAY;
-use crate::convert::{map_leaves, retyped};
+use crate::convert::{map_leaf_types, map_leaves, retyped};
 
 const INT96_BYTES: i32 = 12;
 
@@ -133,13 +133,10 @@ fn hive_type(usual: &TypePtr, instants: Physical) -> Result<TypePtr, ParquetErro
 }
 
 fn as_written(field: &FieldRef) -> FieldRef {
-    let data_type = match field.data_type() {
+    let data_type = map_leaf_types(field.data_type(), &mut |leaf| match leaf {
         DataType::Timestamp(_, Some(_)) => DataType::FixedSizeBinary(INT96_BYTES),
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(as_written).collect()),
-        DataType::List(element) => DataType::List(as_written(element)),
-        DataType::Map(entry, sorted) => DataType::Map(as_written(entry), *sorted),
         other => other.clone(),
-    };
+    });
     retyped(field, data_type)
 }
 
