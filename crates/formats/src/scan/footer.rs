@@ -18,8 +18,8 @@ use lakeway_storage::{FileInfo, Storage, storage_error};
 use object_store::ObjectStoreExt;
 
 use super::open::undecodable;
-use crate::{FileCache, blocks};
 use crate::convert::{map_leaf_types, retyped};
+use crate::{FileCache, blocks};
 
 const CACHE_BYTES: u64 = 256 << 20;
 
