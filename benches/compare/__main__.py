@@ -6,7 +6,7 @@ import sys
 
 from compare import report
 from compare.lab import Lab, Options
-from compare.suites import deletes, formats, lookup, metastore, operations, tpch, writes
+from compare.suites import deletes, formats, lookup, metastore, operations, policy, tpch, writes
 from servers.errors import HarnessError
 from servers.paths import REPOSITORY
 
@@ -20,6 +20,7 @@ SUITES = {
     "formats": formats.run,
     "operations": operations.run,
     "memory": writes.memory,
+    "policy": policy.run,
     "commits": writes.commits,
 }
 OPTIONAL = ["command", "DataFusion", "iceberg-datafusion", "DuckDB", "Sail", "Spark"]

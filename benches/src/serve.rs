@@ -8,6 +8,7 @@ use lakeway::LakeSql;
 use lakeway::datafusion::arrow::array::RecordBatch;
 use lakeway::datafusion::arrow::util::display::array_value_to_string;
 use lakeway::datafusion::prelude::{ParquetReadOptions, SessionContext};
+use lakeway::policy::Policy;
 use object_store::aws::AmazonS3Builder;
 use serde::Deserialize;
 use serde_json::json;
@@ -24,6 +25,8 @@ enum Request {
     Parquet { name: String, path: String },
     /// Makes TPC-H's rows at this scale the tables `datafusion.public.*`.
     Tpch(f64),
+    /// Puts the session under these rules, as the user `analyst`.
+    Policy(Box<Policy>),
 }
 
 pub(crate) async fn run() -> Result<()> {
@@ -44,6 +47,7 @@ pub(crate) async fn run() -> Result<()> {
 async fn answer(ctx: &SessionContext, request: Request) -> Result<Vec<RecordBatch>> {
     match request {
         Request::Sql(sql) => return Ok(ctx.lake_sql(&sql).await?.collect().await?),
+        Request::Policy(policy) => drop(policy.install(ctx, "analyst")?),
         Request::Tpch(scale) => tpch::register(ctx, scale)?,
         Request::Parquet { name, path } => {
             if path.starts_with("s3:") {

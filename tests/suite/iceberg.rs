@@ -9,6 +9,7 @@ mod history;
 mod peers;
 mod procedures;
 mod read;
+mod scan;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -30,11 +31,12 @@ async fn value(lake: &Lake, sql: &str) -> String {
     only
 }
 
-/// A count that `EXPLAIN ANALYZE` shows for the scan in `sql`.
+/// A count that `EXPLAIN ANALYZE` shows for the last scan in `sql`.
 async fn scan_count(lake: &Lake, sql: &str, name: &str) -> usize {
     let plan = value(lake, &format!("EXPLAIN ANALYZE {sql}")).await;
-    let rest = plan.split_once(&format!(" {name}=")).map_or("0", |(_, rest)| rest);
-    rest.split(|c: char| !c.is_ascii_digit()).next().unwrap().parse().unwrap()
+    let rest = plan.rsplit_once(&format!(" {name}=")).map_or("0", |(_, rest)| rest);
+    let count = rest.split([',', ']']).next().unwrap();
+    count.strip_suffix(" K").map_or_else(|| count.parse().unwrap(), |thousands| (thousands.parse::<f64>().unwrap() * 1e3) as usize)
 }
 
 fn folder_of(lake: &Lake, table: &str) -> PathBuf {

@@ -4,6 +4,7 @@
 mod backends;
 mod connect;
 mod dialect;
+mod examples;
 mod gravitino;
 mod hive_read;
 mod hive_write;

@@ -166,7 +166,8 @@ impl Conversion {
 
     pub(crate) fn apply(&self, array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         let steps = match self {
-            Self::Same => return Ok(Arc::clone(array)),
+            Self::Same if array.data_type() == to => return Ok(Arc::clone(array)),
+Self::Same => return Self::writing(array.data_type(), to).apply(array, to),
             Self::Cast => {
                 let strict = CastOptions { safe: false, ..CastOptions::default() };
                 return Ok(cast_with_options(array, to, &strict)?);
@@ -259,15 +260,10 @@ fn same_shape(from: &DataType, to: &DataType) -> bool {
     matches!((from, to), (Struct(_), Struct(_)) | (List(_), List(_)) | (Map(..), Map(..)))
 }
 
-/// A map's type also holds the name of its entries, and Parquet's reader cannot drop the field ids
-/// inside its values.
+/// A map's type also holds the name of its entries.
 fn same_wrapper(from: &DataType, to: &DataType) -> bool {
     match (from, to) {
-        (DataType::Map(from, _), DataType::Map(to, _)) => {
-            let is_flat = |part: &FieldRef| !part.data_type().is_nested();
-            from.name() == to.name()
-                && (from == to || children(from.data_type()).iter().all(is_flat))
-        }
+        (DataType::Map(from, _), DataType::Map(to, _)) => from.name() == to.name(),
         _ => true,
     }
 }

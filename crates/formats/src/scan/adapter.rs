@@ -79,7 +79,7 @@ impl FileAdapter {
 
 pub(super) fn check_matchable(stored: &[FieldRef], matches: &[FieldMatch]) -> Result<()> {
     let has_ids = stored.iter().any(|field| field_id(field).is_some());
-    if !has_ids && matches.iter().all(|matcher| matcher.names.is_empty()) {
+    if !has_ids && !matches.is_empty() && matches.iter().all(|matcher| matcher.names.is_empty()) {
         return Err(Error::unsupported(
             "the file has no field ids, and the table has no name mapping",
         ));
