@@ -47,7 +47,7 @@ pub(crate) async fn run() -> Result<()> {
 async fn answer(ctx: &SessionContext, request: Request) -> Result<Vec<RecordBatch>> {
     match request {
         Request::Sql(sql) => return Ok(ctx.lake_sql(&sql).await?.collect().await?),
-        Request::Policy(policy) => drop(policy.install(ctx, "analyst")?),
+        Request::Policy(policy) => policy.install(ctx, "analyst")?,
         Request::Tpch(scale) => tpch::register(ctx, scale)?,
         Request::Parquet { name, path } => {
             if path.starts_with("s3:") {
