@@ -36,7 +36,10 @@ async fn scan_count(lake: &Lake, sql: &str, name: &str) -> usize {
     let plan = value(lake, &format!("EXPLAIN ANALYZE {sql}")).await;
     let rest = plan.rsplit_once(&format!(" {name}=")).map_or("0", |(_, rest)| rest);
     let count = rest.split([',', ']']).next().unwrap();
-    count.strip_suffix(" K").map_or_else(|| count.parse().unwrap(), |thousands| (thousands.parse::<f64>().unwrap() * 1e3) as usize)
+    count.strip_suffix(" K").map_or_else(
+        || count.parse().unwrap(),
+        |thousands| (thousands.parse::<f64>().unwrap() * 1e3) as usize,
+    )
 }
 
 fn folder_of(lake: &Lake, table: &str) -> PathBuf {

@@ -167,7 +167,7 @@ impl Conversion {
     pub(crate) fn apply(&self, array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         let steps = match self {
             Self::Same if array.data_type() == to => return Ok(Arc::clone(array)),
-Self::Same => return Self::writing(array.data_type(), to).apply(array, to),
+            Self::Same => return Self::writing(array.data_type(), to).apply(array, to),
             Self::Cast => {
                 let strict = CastOptions { safe: false, ..CastOptions::default() };
                 return Ok(cast_with_options(array, to, &strict)?);

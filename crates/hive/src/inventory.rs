@@ -36,7 +36,7 @@ impl Inventory for HiveCatalog {
 
     async fn holdings(&self, name: &TableName) -> Result<Holdings> {
         let table = self.backend.table(self.backend.metastore.get_table(name).await?);
-        async { holdings(&table?).await }.await.context(|| format!("table `{name}`"))
+        async { holdings(&table.await?).await }.await.context(|| format!("table `{name}`"))
     }
 }
 
