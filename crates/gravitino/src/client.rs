@@ -114,7 +114,7 @@ impl Client {
             || String::from_utf8_lossy(body).contains("ConnectionFailedException");
         let kind = match (status.as_u16(), refusal.as_ref().map(|refusal| refusal.code)) {
             (401 | 403, _) | (_, Some(1008 | 1011)) => ErrorKind::Denied,
-            (502..=504, _) | (_, Some(1007)) => ErrorKind::Unreachable,
+            (429 | 502..=504, _) | (_, Some(1007)) => ErrorKind::Unreachable,
             (_, Some(1002)) if backend_is_down() => ErrorKind::Unreachable,
             (_, Some(1003)) => ErrorKind::NotFound,
             (_, Some(1004)) => ErrorKind::AlreadyExists,

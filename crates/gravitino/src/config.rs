@@ -132,7 +132,8 @@ impl Gravitino {
         Ok(Some(this))
     }
 
-    /// The name that Gravitino is told under simple authentication; by default, the operating system's user.
+    /// The name that Gravitino is told under simple authentication; by default, the operating
+    /// system's user.
     #[must_use]
     pub fn with_user(mut self, name: impl Into<String>) -> Self {
         self.user = Some(name.into());

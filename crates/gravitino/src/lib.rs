@@ -1,8 +1,9 @@
 //! Registers the relational catalogs of an Apache Gravitino metalake in a DataFusion session.
 //!
-//! Gravitino is asked before each read and write, and DDL goes through it. Each catalog is opened, on first use, by the factory that the
-//! session's [`ProviderRegistry`](lakeway_core::ProviderRegistry) has for its provider. The
-//! `lakeway` crate's `Gravitino` adds the built-in factories first.
+//! Gravitino is asked before each read and write, and DDL goes through it. Each catalog is opened,
+//! on first use, by the factory that the session's
+//! [`ProviderRegistry`](lakeway_core::ProviderRegistry) has for its provider. The `lakeway` crate's
+//! `Gravitino` adds the built-in factories first.
 //!
 //! ```
 //! use datafusion::prelude::SessionContext;

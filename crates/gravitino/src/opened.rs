@@ -11,7 +11,7 @@ use crate::access::Access;
 use crate::api::CatalogInfo;
 use crate::ddl::{self, Format};
 use crate::remote::Remote;
-use crate::staged;
+use crate::staged::Site;
 
 pub(crate) struct Opened {
     /// What it was opened from.
@@ -89,14 +89,23 @@ impl Opened {
         rows: Option<Rows>,
     ) -> Result<u64> {
         // Only a hybrid backend knows which of its two formats a table without `STORED AS` gets.
-        let is_hives = spec.stored_as.is_some() || spec.provider.as_deref() == Some("hive");
+        let provider = spec.provider.as_deref();
+        let is_hives =
+            spec.stored_as.is_some() || spec.row_format.serde.is_some() || provider == Some("hive");
+        let keeps_its_folder = match self.format {
+            _ if spec.view.is_some() => false,
+            Format::Iceberg => true,
+            Format::Hive if spec.location.is_some() => true,
+            Format::Hive => self.is_hybrid && !is_hives && matches!(provider, None | Some("iceberg")),
+            Format::Other => false,
+        };
+        let backend = Arc::clone(&*self.backend);
+        let site = Site { remote: self.remote.clone(), backend, format: self.format };
         let request = ddl::new_table(self.format, &name.table, &spec);
         match (request.filter(|_| is_hives || !self.is_hybrid), rows) {
             (Some(request), None) => self.remote.create_table(name, request).await.map(|()| 0),
-            (Some(request), Some(rows)) if self.format == Format::Iceberg => {
-                let backend = self.backend.as_ref().as_ref();
-                staged::create_with_rows(&self.remote, backend, name, (spec, request), rows).await
-            }
+            (_, rows) if keeps_its_folder => site.create_on_backend(name, spec, rows).await,
+            (Some(request), Some(rows)) => site.create_and_insert(name, &spec, request, rows).await,
             (_, rows) => {
                 let is_table = spec.view.is_none();
                 let written = self.guarded.create_table(name, spec, rows).await?;

@@ -1,6 +1,6 @@
 //! From what the server and the user say about a catalog to what its factory is given.
 
-use lakeway_core::spark::{inherit_storage, property_name};
+use lakeway_core::spark::{FILE_SYSTEM_KEYS, METASTORE_KEYS, inherit_storage, property_name};
 use lakeway_core::{Error, Properties, Result, is_known_key, unknown_key};
 
 use crate::api::{Credential, IN_USE};
@@ -39,7 +39,8 @@ impl CatalogProperties {
     }
 
     /// The properties for a factory that takes the `declared` keys, or any. In rising precedence:
-    /// the shared storage settings, `spark.bypass.*`, the catalog's own, the user's, `credentials`.
+    /// the shared storage settings, `gravitino.bypass.*`, `spark.bypass.*`, the catalog's own, the
+    /// user's, `credentials`.
     pub(crate) fn resolve(
         &self,
         declared: Option<&[&str]>,
@@ -53,10 +54,13 @@ impl CatalogProperties {
             .server
             .iter()
             .filter_map(|(key, value)| Some((respelt(key.strip_prefix(ENGINE_PREFIX)?), value)));
-        let own = self.server.iter().filter(|(key, _)| !key.starts_with(ENGINE_PREFIX));
+        let of_backend = |key| backend_setting(key).filter(|key| takes(key));
+        let for_all = self.server.iter().filter_map(|(key, value)| Some((of_backend(key)?, value)));
+        let own = self.server.iter();
+        let own = own.filter(|(key, _)| !key.starts_with(ENGINE_PREFIX) && of_backend(key).is_none());
 
         let mut resolved = Properties::new();
-        for (key, value) in for_engine.chain(own) {
+        for (key, value) in for_all.chain(for_engine).chain(own) {
             if !takes(key) {
                 check_can_drop(key, value)?;
             } else if ![IN_USE, HYBRID].contains(&key) && !key.starts_with(SERVER_PREFIX) {
@@ -83,6 +87,13 @@ impl CatalogProperties {
         }
         Ok(resolved)
     }
+}
+
+/// The key within a `gravitino.bypass.*` one, if it says how any client reaches the backend. A trust
+/// store is a file on the server's machine.
+fn backend_setting(key: &str) -> Option<&str> {
+    let is_shared = |key: &&str| is_known_key(key, METASTORE_KEYS) || is_known_key(key, FILE_SYSTEM_KEYS);
+    key.strip_prefix(SERVER_PREFIX).filter(is_shared).filter(|key| !key.contains("truststore"))
 }
 
 /// Sets `key`, and takes out its other spelling, which would otherwise compete with it.
@@ -122,8 +133,7 @@ fn check_can_drop(key: &str, value: &str) -> Result<()> {
     let value = value.trim().to_lowercase();
     let feature = match name {
         _ if value.is_empty() => return Ok(()),
-        "kerberos.principal" | "authentication.kerberos.principal" => "Kerberos",
-        "authentication.type" | "hadoop.security.authentication" if value != "simple" => "Kerberos",
+        "hadoop.security.authentication" if value != "simple" => "Kerberos",
         "hive.metastore.sasl.enabled" if value != "false" => "SASL to the metastore",
         "hive.metastore.use.SSL" if value != "false" => "TLS to the metastore",
         "default.catalog" | "metastore.catalog.default" if value != "hive" => {
@@ -233,8 +243,6 @@ mod tests {
     #[test]
     fn settings_that_matter_are_refused_unless_they_say_the_default() {
         for (key, demanding, default) in [
-            ("kerberos.principal", "hive@EXAMPLE", ""),
-            ("authentication.type", "Kerberos", "SIMPLE"),
             ("gravitino.bypass.hive.metastore.sasl.enabled", "true", "false"),
             ("spark.bypass.s3.sse.type", "kms", "none"),
             ("default.catalog", "spark", "hive"),
@@ -244,6 +252,20 @@ mod tests {
             assert!(message.contains(key.trim_start_matches(ENGINE_PREFIX)), "{message}");
             assert_eq!(resolve(&[(key, default)], &[], &[]).unwrap(), map(&[]));
         }
+    }
+
+    #[test]
+    fn the_servers_way_to_a_backend_is_taken_and_its_own_login_is_not() {
+        let server = [
+            ("gravitino.bypass.hive.metastore.sasl.enabled", "true"),
+            ("gravitino.bypass.hive.metastore.truststore.path", "/the/servers"),
+            ("gravitino.bypass.hadoop.rpc.protection", "integrity"),
+            ("spark.bypass.hadoop.rpc.protection", "privacy"),
+            ("kerberos.principal", "gravitino@EXAMPLE"),
+        ];
+        let properties = CatalogProperties::new(map(&server), map(&[]), map(&[]));
+        let expected = [("hive.metastore.sasl.enabled", "true"), ("hadoop.rpc.protection", "privacy")];
+        assert_eq!(properties.resolve(Some(METASTORE_KEYS), &[]).unwrap(), map(&expected));
     }
 
     #[test]

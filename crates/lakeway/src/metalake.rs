@@ -24,7 +24,8 @@ impl Gravitino {
         Ok(lakeway_gravitino::Gravitino::from_conf(conf)?.map(Self))
     }
 
-    /// The name that Gravitino is told under simple authentication; by default, the operating system's user.
+    /// The name that Gravitino is told under simple authentication; by default, the operating
+    /// system's user.
     #[must_use]
     pub fn with_user(self, name: impl Into<String>) -> Self {
         Self(self.0.with_user(name))

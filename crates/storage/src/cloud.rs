@@ -2,19 +2,20 @@
 
 use std::fmt::Debug;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
-use lakeway_core::{Error, ErrorKind, Properties, Result, io};
+use lakeway_core::{Error, ErrorKind, Properties, Result};
 use object_store::azure::{
-    AzureAccessKey, AzureConfigKey, AzureCredential, MicrosoftAzure, MicrosoftAzureBuilder,
+    AzureAccessKey, AzureCredential, MicrosoftAzure, MicrosoftAzureBuilder,
 };
-use object_store::client::{ClientConfigKey, SpawnedReqwestConnector};
+use object_store::client::ClientConfigKey;
 use object_store::gcp::{
     GcpCredential, GoogleCloudStorage, GoogleCloudStorageBuilder, GoogleConfigKey,
 };
-use object_store::{CredentialProvider, RetryConfig};
+use object_store::CredentialProvider;
 use url::Url;
+
+use crate::http::{Connector, retries};
 
 const GCS_ENDPOINT: &str = "gcs-endpoint";
 const GCS_KEY_FILE: &str = "gcs-service-account-file";
@@ -31,8 +32,6 @@ pub(crate) const PROPERTY_KEYS: &[&str] =
 const AZURE_CLOUDS: [&str; 3] =
     ["core.windows.net", "core.chinacloudapi.cn", "core.usgovcloudapi.net"];
 
-const REQUEST_DEADLINE: &str = "120s";
-
 pub(crate) fn gcs(properties: &Properties, bucket: &str) -> Result<GoogleCloudStorage> {
     check_name(bucket)?;
     let mut builder = match (properties.get(GCS_TOKEN), properties.get(GCS_KEY_FILE)) {
@@ -48,9 +47,8 @@ pub(crate) fn gcs(properties: &Properties, bucket: &str) -> Result<GoogleCloudSt
     }
     let builder = builder
         .with_bucket_name(bucket)
-        .with_retry(retry())
-        .with_config(GoogleConfigKey::Client(ClientConfigKey::Timeout), REQUEST_DEADLINE)
-        .with_http_connector(SpawnedReqwestConnector::new(io::handle()?.clone()));
+        .with_retry(retries())
+        .with_http_connector(Connector::new("gcs")?);
     builder.build().map_err(|error| Error::wrap(ErrorKind::Invalid, error))
 }
 
@@ -88,9 +86,8 @@ pub(crate) fn azure(properties: &Properties, authority: &str) -> Result<Microsof
         .with_endpoint(endpoint.unwrap_or_else(|| format!("https://{account}.blob.{cloud}")))
         .with_account(account)
         .with_container_name(container)
-        .with_retry(retry())
-        .with_config(AzureConfigKey::Client(ClientConfigKey::Timeout), REQUEST_DEADLINE)
-        .with_http_connector(SpawnedReqwestConnector::new(io::handle()?.clone()));
+        .with_retry(retries())
+        .with_http_connector(Connector::new("azure")?);
     builder.build().map_err(|error| Error::wrap(ErrorKind::Invalid, error))
 }
 
@@ -145,10 +142,6 @@ fn check_name(name: &str) -> Result<()> {
         return Err(Error::invalid(format!("`{name}` cannot name a bucket, container or account")));
     }
     Ok(())
-}
-
-fn retry() -> RetryConfig {
-    RetryConfig { max_retries: 6, retry_timeout: Duration::from_secs(180), ..Default::default() }
 }
 
 #[cfg(test)]

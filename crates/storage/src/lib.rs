@@ -11,7 +11,9 @@
 //! ```
 
 mod cloud;
+mod error;
 mod hdfs;
+mod http;
 mod local;
 mod location;
 mod s3;
@@ -20,8 +22,9 @@ mod storage;
 mod stores;
 mod uncommitted;
 
+pub use error::storage_error;
 pub use location::Location;
 pub use site::{SITE_METASTORE, hadoop_user, with_site_files};
-pub use storage::{FileInfo, Storage, storage_error};
+pub use storage::{FileInfo, Storage};
 pub use stores::{PROPERTY_KEYS, count_keys, join_keys};
 pub use uncommitted::Uncommitted;

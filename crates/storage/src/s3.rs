@@ -2,14 +2,14 @@
 
 use std::env;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
-use lakeway_core::{Error, ErrorKind, Properties, Result, io};
+use lakeway_core::{Error, ErrorKind, Properties, Result};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
-use object_store::client::{ClientConfigKey, SpawnedReqwestConnector};
-use object_store::{CredentialProvider, RetryConfig};
+use object_store::CredentialProvider;
 use url::Url;
+
+use crate::http::{Connector, retries};
 
 const ENDPOINT: &str = "s3-endpoint";
 const REGION: &str = "s3-region";
@@ -20,10 +20,6 @@ const PATH_STYLE: &str = "s3-path-style-access";
 
 /// The catalog properties that [`Storage`](crate::Storage) reads.
 pub(crate) const PROPERTY_KEYS: &[&str] = &[ENDPOINT, REGION, KEY_ID, SECRET, TOKEN, PATH_STYLE];
-
-const REQUEST_DEADLINE: &str = "120s";
-const RETRIES: usize = 6;
-const RETRY_DEADLINE: Duration = Duration::from_secs(180);
 
 #[derive(Debug)]
 pub(crate) struct S3Settings {
@@ -46,17 +42,11 @@ impl S3Settings {
         if !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
             return Err(Error::invalid(format!("`{bucket}` is not a bucket name")));
         }
-        let retry = RetryConfig {
-            max_retries: RETRIES,
-            retry_timeout: RETRY_DEADLINE,
-            ..Default::default()
-        };
         let mut builder = self
             .credentials()?
             .with_bucket_name(bucket)
-            .with_retry(retry)
-            .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), REQUEST_DEADLINE)
-            .with_http_connector(SpawnedReqwestConnector::new(io::handle()?.clone()));
+            .with_retry(retries())
+            .with_http_connector(Connector::new("s3")?);
         let region = self.properties.get(REGION).map(str::to_owned);
         if let Some(region) = region.or_else(|| env::var("AWS_REGION").ok()) {
             builder = builder.with_region(region);

@@ -14,7 +14,7 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 
-use crate::Location;
+use crate::{Location, storage_error};
 use crate::local::{LocalStore, crosses_disks};
 use crate::stores::{Store, Stores};
 
@@ -266,30 +266,6 @@ impl fmt::Debug for Storage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Storage").finish_non_exhaustive()
     }
-}
-
-/// A store's failure on `location`. A missing file is `Corrupt`, never `NotFound`: that kind would
-/// be taken to mean that its table does not exist.
-pub fn storage_error(location: &Location, error: object_store::Error) -> Error {
-    use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
-    use object_store::client::HttpError;
-    let first: &dyn std::error::Error = &error;
-    let causes = || std::iter::successors(Some(first), |e| e.source());
-    let unanswered = causes().any(|cause| cause.is::<HttpError>());
-    let own = causes().find_map(|cause| cause.downcast_ref::<Error>());
-    if let Some(own) = own.filter(|own| own.kind() != ErrorKind::NotFound) {
-        return Error::new(own.kind(), own).context(location);
-    }
-    match error {
-        NotFound { .. } => Error::corrupt("no such file or bucket"),
-        PermissionDenied { .. } | Unauthenticated { .. } => {
-            // The server's reply repeats the key's id, and can hold a token.
-            Error::denied("access was denied; check the catalog's storage credentials")
-        }
-        _ if unanswered => Error::wrap(ErrorKind::Unreachable, error),
-        _ => Error::wrap(ErrorKind::Failed, error),
-    }
-    .context(location)
 }
 
 #[cfg(test)]

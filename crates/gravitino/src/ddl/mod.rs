@@ -69,6 +69,11 @@ pub(crate) fn check_properties<'a>(keys: impl IntoIterator<Item = &'a String>) -
     }
 }
 
+/// The request for a table that any catalog can hold, but for its name.
+pub(crate) fn placeholder() -> Value {
+    json!({ "columns": [{ "name": "id", "type": "integer", "nullable": true }], "properties": {} })
+}
+
 pub(crate) fn new_schema(name: &str, spec: SchemaSpec) -> Value {
     let mut properties = spec.properties;
     properties.extend(spec.location.map(|location| ("location".to_owned(), location)));
