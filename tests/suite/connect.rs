@@ -1,8 +1,10 @@
 //! Reaching metastores and storage: versions, transports, Kerberos, HDFS and the site files.
 
+mod cloud;
 mod hdfs;
 mod kerberos;
 mod metastores;
+pub(crate) mod relay;
 mod scenario;
 
 use bytes::Bytes;

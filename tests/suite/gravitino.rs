@@ -4,6 +4,8 @@ mod access;
 mod authentication;
 mod ddl;
 mod live;
+mod load;
+mod observe;
 mod secrets;
 
 use lakeway::datafusion::prelude::SessionContext;
@@ -86,4 +88,18 @@ impl Session {
 
 fn kind<T>(outcome: Result<T, impl Into<Error>>) -> Option<ErrorKind> {
     outcome.err().map(|error| error.into().kind())
+}
+
+/// For a `test` that needs a process to itself. If this is not that process, runs it in one.
+async fn is_alone(test: &str) -> bool {
+    const ALONE: &str = "LAKEWAY_TEST_ALONE";
+    if std::env::var_os(ALONE).is_some() {
+        return true;
+    }
+    let mut command = tokio::process::Command::new(std::env::current_exe().unwrap());
+    let command = command.args(["--ignored", "--show-output", test]).env(ALONE, "1");
+    let printed = String::from_utf8(command.output().await.unwrap().stdout).unwrap();
+    println!("{printed}");
+    assert!(printed.contains("ok. 1 passed"));
+    false
 }

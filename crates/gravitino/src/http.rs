@@ -74,7 +74,11 @@ pub(crate) async fn send(
             return Ok((status, body));
         };
         metrics::counter!("lakeway_throttled_calls", "service" => service).increment(1);
-        io::run(async move { tokio::time::sleep(pause).await; Ok(()) }).await?;
+        io::run(async move {
+            tokio::time::sleep(pause).await;
+            Ok(())
+        })
+        .await?;
         request = spare;
     }
 }

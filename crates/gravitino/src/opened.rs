@@ -96,7 +96,9 @@ impl Opened {
             _ if spec.view.is_some() => false,
             Format::Iceberg => true,
             Format::Hive if spec.location.is_some() => true,
-            Format::Hive => self.is_hybrid && !is_hives && matches!(provider, None | Some("iceberg")),
+            Format::Hive => {
+                self.is_hybrid && !is_hives && matches!(provider, None | Some("iceberg"))
+            }
             Format::Other => false,
         };
         let backend = Arc::clone(&*self.backend);

@@ -57,7 +57,8 @@ impl CatalogProperties {
         let of_backend = |key| backend_setting(key).filter(|key| takes(key));
         let for_all = self.server.iter().filter_map(|(key, value)| Some((of_backend(key)?, value)));
         let own = self.server.iter();
-        let own = own.filter(|(key, _)| !key.starts_with(ENGINE_PREFIX) && of_backend(key).is_none());
+        let own =
+            own.filter(|(key, _)| !key.starts_with(ENGINE_PREFIX) && of_backend(key).is_none());
 
         let mut resolved = Properties::new();
         for (key, value) in for_all.chain(for_engine).chain(own) {
@@ -92,7 +93,8 @@ impl CatalogProperties {
 /// The key within a `gravitino.bypass.*` one, if it says how any client reaches the backend. A trust
 /// store is a file on the server's machine.
 fn backend_setting(key: &str) -> Option<&str> {
-    let is_shared = |key: &&str| is_known_key(key, METASTORE_KEYS) || is_known_key(key, FILE_SYSTEM_KEYS);
+    let is_shared =
+        |key: &&str| is_known_key(key, METASTORE_KEYS) || is_known_key(key, FILE_SYSTEM_KEYS);
     key.strip_prefix(SERVER_PREFIX).filter(is_shared).filter(|key| !key.contains("truststore"))
 }
 
@@ -264,7 +266,8 @@ mod tests {
             ("kerberos.principal", "gravitino@EXAMPLE"),
         ];
         let properties = CatalogProperties::new(map(&server), map(&[]), map(&[]));
-        let expected = [("hive.metastore.sasl.enabled", "true"), ("hadoop.rpc.protection", "privacy")];
+        let expected =
+            [("hive.metastore.sasl.enabled", "true"), ("hadoop.rpc.protection", "privacy")];
         assert_eq!(properties.resolve(Some(METASTORE_KEYS), &[]).unwrap(), map(&expected));
     }
 

@@ -6,13 +6,13 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::datatypes::{Schema, UInt64Type};
 use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::physical_expr::expressions::{Column as ColumnExpr, cast};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::{ExecutionPlan, collect};
-use datafusion::arrow::array::AsArray;
-use datafusion::arrow::datatypes::{Schema, UInt64Type};
 use lakeway_core::{Catalog, Error, ErrorKind, Result, ResultExt, Rows, TableName, TableSpec, io};
 use serde_json::{Value, json};
 
@@ -103,13 +103,18 @@ impl Site {
         let input = as_stored(rows.plan, spec, &table.schema())?;
         let insert = table.insert_into(&session, input, InsertOp::Append).await?;
         let counts = collect(insert, rows.context).await?;
-        let counts = counts.iter().filter_map(|batch| batch.column(0).as_primitive_opt::<UInt64Type>());
+        let counts =
+            counts.iter().filter_map(|batch| batch.column(0).as_primitive_opt::<UInt64Type>());
         Ok(counts.flatten().flatten().sum())
     }
 }
 
 /// `rows`, which have the columns of `spec`, in the order and the types of `stored`.
-fn as_stored(rows: Arc<dyn ExecutionPlan>, spec: &TableSpec, stored: &Schema) -> Result<Arc<dyn ExecutionPlan>> {
+fn as_stored(
+    rows: Arc<dyn ExecutionPlan>,
+    spec: &TableSpec,
+    stored: &Schema,
+) -> Result<Arc<dyn ExecutionPlan>> {
     let given = rows.schema();
     let mut columns = Vec::new();
     for field in stored.fields() {
@@ -174,7 +179,8 @@ impl Staged {
 impl Drop for Staged {
     fn drop(&mut self) {
         if self.is_abandoned {
-            let this = Self { site: self.site.clone(), name: self.name.clone(), is_abandoned: false };
+            let this =
+                Self { site: self.site.clone(), name: self.name.clone(), is_abandoned: false };
             _ = io::spawn_to_end(async move { this.discard().await });
         }
     }

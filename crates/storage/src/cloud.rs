@@ -5,14 +5,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use lakeway_core::{Error, ErrorKind, Properties, Result};
-use object_store::azure::{
-    AzureAccessKey, AzureCredential, MicrosoftAzure, MicrosoftAzureBuilder,
-};
+use object_store::CredentialProvider;
+use object_store::azure::{AzureAccessKey, AzureCredential, MicrosoftAzure, MicrosoftAzureBuilder};
 use object_store::client::ClientConfigKey;
 use object_store::gcp::{
     GcpCredential, GoogleCloudStorage, GoogleCloudStorageBuilder, GoogleConfigKey,
 };
-use object_store::CredentialProvider;
 use url::Url;
 
 use crate::http::{Connector, retries};

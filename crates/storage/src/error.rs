@@ -30,8 +30,11 @@ pub fn storage_error(location: &Location, error: object_store::Error) -> Error {
         (PermissionDenied { .. } | Unauthenticated { .. }, ..) | (_, Some(401 | 403), _) => {
             Error::denied(denied)
         }
-        (_, Some(429 | 503), _) => Error::unreachable("the store is still too busy; try again later"),
-        (_, Some(507), _) | (.., Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)) => {
+        (_, Some(429 | 503), _) => {
+            Error::unreachable("the store is still too busy; try again later")
+        }
+        (_, Some(507), _)
+        | (.., Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)) => {
             Error::failed("no space is left there; free some, and run the statement again")
         }
         (_, Some(status), _) => Error::failed(refusal(status, reply.unwrap_or_default())),
@@ -52,7 +55,9 @@ fn refusal(status: u16, reply: &str) -> String {
         rest.split(['<', '\n']).next()
     };
     let said = ["Code", "Message"].into_iter().filter_map(element);
-    said.fold(format!("the store answered HTTP {status}"), |all, part| format!("{all}: {part:.300}"))
+    said.fold(format!("the store answered HTTP {status}"), |all, part| {
+        format!("{all}: {part:.300}")
+    })
 }
 
 #[cfg(test)]

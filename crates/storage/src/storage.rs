@@ -14,9 +14,9 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 
-use crate::{Location, storage_error};
 use crate::local::{LocalStore, crosses_disks};
 use crate::stores::{Store, Stores};
+use crate::{Location, storage_error};
 
 const CONCURRENT_DELETES: usize = 32;
 

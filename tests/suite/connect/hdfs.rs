@@ -5,8 +5,8 @@ use lakeway_core::Properties;
 use lakeway_storage::{Location, Storage, hadoop_user};
 use lakeway_tests::{Lake, s3_properties, server, unique};
 use object_store::ObjectStoreExt;
-use tokio::net::{TcpListener, TcpStream};
 
+use super::relay::Relay;
 use super::{endless_web_server, plain_cluster, storage_contract, write_both_kinds};
 
 #[tokio::test]
@@ -95,25 +95,16 @@ async fn an_abandoned_upload_leaves_nothing() {
 #[ignore = "needs servers: use tests/run"]
 async fn the_next_name_node_takes_over() {
     let active = server("HDFS").replace("hdfs://", "");
-    let relay = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let relay = Relay::to(&server("HDFS")).await;
     let properties = Properties::from([
         ("dfs.ha.namenodes.two", "a,b"),
-        ("dfs.namenode.rpc-address.two.a", &relay.local_addr().unwrap().to_string()),
+        ("dfs.namenode.rpc-address.two.a", &relay.address.replace("hdfs://", "")),
         ("dfs.namenode.rpc-address.two.b", &active),
     ]);
-    let first = tokio::spawn(async move {
-        let mut connections = tokio::task::JoinSet::new();
-        while let Ok((mut client, _)) = relay.accept().await {
-            let mut node = TcpStream::connect(&active).await.unwrap();
-            connections
-                .spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut node).await });
-        }
-    });
     let storage = Storage::new(&properties).unwrap();
     let file = Location::parse(&format!("hdfs://two/{}", unique("f"))).unwrap();
     storage.write(&file, "before").await.unwrap();
-    first.abort();
-    first.await.unwrap_err();
+    drop(relay);
     storage.write(&file, "after").await.unwrap();
     assert_eq!(storage.read(&file).await.unwrap(), "after");
 }

@@ -164,6 +164,47 @@ async fn a_table_from_a_query_appears_whole_and_is_its_creators() {
 
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
+async fn every_kind_of_new_table_is_its_creators() {
+    let metalake = Metalake::empty().await;
+    metalake.add_hive("both", &[("lakeway.hybrid", "true")]).await;
+    let admin = Session::admin(&metalake, "both").await;
+    let (ann, folder) = (creator(&metalake, &admin.schema).await, tempfile::tempdir().unwrap());
+    let external = format!("STORED AS PARQUET LOCATION '{}'", folder.path().display());
+    for (table, clauses, row) in [
+        ("managed", "STORED AS PARQUET PARTITIONED BY (day)", "7|a"),
+        ("outside", &external, "a|7"),
+        ("ice", "USING iceberg PARTITIONED BY (day)", "a|7"),
+    ] {
+        let name = ann.expand(&format!("both.$s.{table}"));
+        let create = format!(
+            "CREATE TABLE {name} {clauses} AS SELECT 'a' AS day, CAST(column1 AS tinyint) AS id FROM"
+        );
+        ann.refuses(&format!("{create} (VALUES ('7'), ('x'))"), "'x'").await;
+        ann.rows(&format!("{create} (VALUES ('7'))")).await;
+        assert_eq!(metalake.owner(&name).await.unwrap(), "ann");
+        assert_eq!(ann.rows(&format!("SELECT * FROM {name}")).await, [row]);
+        assert_eq!(spark::run(&[&ann.expand(&format!("SELECT * FROM $s.{table}"))]).await, [row]);
+    }
+    assert_eq!(admin.tables("both").await, ["ice", "managed", "outside"]);
+
+    let managed =
+        admin.catalog("both").describe_schema(&ann.schema).await.unwrap().location.unwrap();
+    let folders = || {
+        let entries = std::fs::read_dir(managed.trim_start_matches("file:")).unwrap();
+        let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        names.filter(|name| name.starts_with("managed")).collect::<Vec<_>>()
+    };
+    assert!(
+        matches!(&folders()[..], [only] if only.ends_with("_data")),
+        "it was moved: {:?}",
+        folders()
+    );
+    ann.rows("DROP TABLE both.$s.managed").await;
+    assert_eq!(folders(), [""; 0]);
+}
+
+#[tokio::test]
+#[ignore = "needs servers: use tests/run"]
 async fn changes_go_through_the_server_or_to_the_backend() {
     let metalake = Metalake::with_hive_and_iceberg().await;
     let admin = Session::admin(&metalake, "hive").await;

@@ -1,67 +1,14 @@
 //! Catalogs that come, change and go, and what is left after a shutdown.
 
 use std::net::TcpListener;
-use std::sync::Arc;
-use std::time::Duration;
 
 use lakeway::ErrorKind;
 use lakeway_tests::gravitino::Metalake;
 use lakeway_tests::server;
-use tokio::net::TcpStream;
-use tokio::task::{JoinHandle, JoinSet};
 
 use super::authentication::connect;
 use super::{Session, kind};
-
-/// Passes connections on to a test server. Dropping it cuts them all.
-struct Relay {
-    address: String,
-    /// Each open connection holds a clone, and so does the listener.
-    open: Arc<()>,
-    task: JoinHandle<()>,
-}
-
-impl Relay {
-    async fn to(uri: &str) -> Self {
-        let (scheme, target) = uri.split_once("://").unwrap();
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let address = format!("{scheme}://{}", listener.local_addr().unwrap());
-        let (open, target) = (Arc::new(()), target.to_owned());
-        let counted = Arc::clone(&open);
-        let task = tokio::spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((mut near, _)) = listener.accept().await {
-                let (counted, mut far) =
-                    (Arc::clone(&counted), TcpStream::connect(&target).await.unwrap());
-                connections.spawn(async move {
-                    _ = tokio::io::copy_bidirectional(&mut near, &mut far).await;
-                    drop(counted);
-                });
-            }
-        });
-        Self { address, open, task }
-    }
-
-    fn connections(&self) -> usize {
-        Arc::strong_count(&self.open) - 2
-    }
-}
-
-impl Drop for Relay {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
-async fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let wait = async {
-        while !holds() {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    };
-    // Less than the time after which an idle connection closes by itself.
-    tokio::time::timeout(Duration::from_secs(15), wait).await.expect(what);
-}
+use crate::connect::relay::{Relay, eventually};
 
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
@@ -141,7 +88,7 @@ async fn no_answer_from_gravitino_stops_a_statement() {
     let session = connect(&metalake, &relay.address, &[]).await.unwrap();
     session.run(&["CREATE SCHEMA hive.$s", "CREATE TABLE hive.$s.t (id int)"]).await;
     let kept = session.ctx.table(session.expand("hive.$s.t")).await.unwrap();
-    drop(relay);
+    relay.go_away();
     assert_eq!(kind(kept.collect().await), Some(ErrorKind::Unreachable));
     let dropped = session.try_rows("DROP TABLE IF EXISTS hive.$s.t").await;
     assert_eq!(kind(dropped), Some(ErrorKind::Unreachable));
