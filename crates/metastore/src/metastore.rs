@@ -60,7 +60,8 @@ pub trait Metastore: Debug + Send + Sync {
 
     /// Replaces the table of the same name, without updating its statistics. With `expected`, a key
     /// and a value, it is a `Conflict` unless that parameter of the stored table has that value.
-    /// Not every server makes that check (2.3.10 and 4 do), so it does not replace a lock.
+    /// Not every server makes that check (2.3.10 and 4 do), so it does not replace a lock. One that
+    /// tries and cannot (4.0 on Derby) changes nothing, and gives `Unsupported`.
     async fn alter_table(&self, table: Table, expected: Option<(&str, &str)>) -> Result<()>;
 
     /// Replaces the table `from` with `renamed`, whose name must be free. Its partitions follow. A

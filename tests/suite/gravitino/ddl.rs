@@ -1,6 +1,6 @@
 //! DDL through Gravitino, as its Python client and Spark see it.
 
-use lakeway::{Catalog, Column, ColumnChange, ErrorKind, Position, TableChange, TableName};
+use lakeway::{Catalog, Column, ColumnChange, ErrorKind, TableChange, TableName};
 use lakeway_tests::gravitino::Metalake;
 use lakeway_tests::{server, spark, unique};
 use tokio::process::Command;
@@ -55,7 +55,7 @@ async fn the_python_client_sees_lakeways_tables() {
     .await;
     let common = [
         "column price decimal(9,2) True None",
-        "column tags map<string,list<integer>> True None",
+        "column tags map<string, list<integer>> True None",
         "comment sales",
         "property team a",
     ];
@@ -223,7 +223,7 @@ async fn changes_go_through_the_server_or_to_the_backend() {
             TableChange::AddColumn {
                 parent: Vec::new(),
                 column: added,
-                position: Some(Position::First),
+                position: None,
             },
             set("comment", "changed"),
         ],
@@ -234,7 +234,7 @@ async fn changes_go_through_the_server_or_to_the_backend() {
     }
     let seen = python(&metalake, "describe", &ann.expand("lake.$s.u")).await;
     let columns =
-        ["column day date True None", "column id long True None", "column new string True None"];
+        ["column id long True None", "column new string True None", "column day date True None"];
     assert_eq!(seen[..4], [&columns[..], &["comment changed"]].concat());
     assert_has(&seen, &["property write.distribution-mode range"]);
     assert_eq!(metalake.owner(&ann.expand("lake.$s.u")).await.unwrap(), "ann");

@@ -31,6 +31,9 @@ use crate::{Database, Disposal, Metastore, Parameters, Partition, Table, TableLo
 const BATCH_SIZE: usize = 300;
 const CONCURRENT_BATCHES: usize = 4;
 
+/// In the error of a server whose database fails the query that checks an expected parameter.
+const FAILED_COMPARISON: &str = r#"SQL query "update "TABLE_PARAMS" set "PARAM_VALUE"=? where"#;
+
 /// Without it, Hive 3 will not even describe an insert-only transactional table.
 const INSERT_ONLY_TABLES: i32 = 2;
 
@@ -72,7 +75,13 @@ impl ThriftMetastore {
             convert::wire_table(table),
             alter_context(expected),
         );
-        self.explain(result.await, name).await
+        match self.explain(result.await, name).await {
+            Err(error) if error.to_string().contains(FAILED_COMPARISON) => Err(Error::unsupported(format!(
+                "table `{name}` is unchanged, since the metastore cannot check for other writers; \
+                 with a Derby database that needs Hive 4.1: {error}"
+            ))),
+            outcome => outcome,
+        }
     }
 
     /// Several calls report a missing table in words that differ between versions, so ask.
