@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use lakeway_core::{Error, ErrorKind, Result};
+use lakeway_http::{Transport, parse_address};
 use parking_lot::RwLock;
 use reqwest::header::ACCEPT;
 use reqwest::{Method, StatusCode};
@@ -14,7 +15,6 @@ use url::Url;
 
 use crate::Gravitino;
 use crate::auth::Identity;
-use crate::http::{self, Transport};
 
 const MEDIA_TYPE: &str = "application/vnd.gravitino.v1+json";
 
@@ -29,7 +29,7 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn new(config: &Gravitino) -> Result<Self> {
-        let address = http::parse_address("Gravitino", &config.uri)?;
+        let address = parse_address("Gravitino", &config.uri)?;
         let transport = Transport {
             address: address.clone(),
             ca_file: config.ca_file.clone(),
@@ -75,7 +75,7 @@ impl Client {
         query: Query<'_>,
         body: Option<&Value>,
     ) -> Result<T> {
-        let url = http::endpoint(&self.address, &[&["api"], path].concat())?;
+        let url = endpoint(&self.address, &[&["api"], path].concat())?;
         let span = tracing::debug_span!("gravitino", %method, path = url.path());
         let send = || async {
             let connections = self.connections.read().clone();
@@ -85,7 +85,9 @@ impl Client {
                 request = request.json(body);
             }
             let request = self.identity.sign(request.header(ACCEPT, MEDIA_TYPE)).await?;
-            http::send("gravitino", request, method == Method::GET).instrument(span.clone()).await
+            lakeway_http::send("gravitino", request, method == Method::GET)
+                .instrument(span.clone())
+                .await
         };
         let mut answer = send().await?;
         // A token can be withdrawn before its time. The server did nothing, so any call may repeat.
@@ -130,6 +132,40 @@ impl Client {
             (ErrorKind::Denied, Some(user)) => error.context(format!("user `{user}` is denied")),
             (ErrorKind::Denied, None) => error.context("the OAuth2 client is denied"),
             _ => error,
+        }
+    }
+}
+
+/// `address` and then `path`, each item of which stays one segment, whatever it holds.
+fn endpoint(address: &Url, path: &[&str]) -> Result<Url> {
+    // A URL cannot carry these as data, so they would name some other object. The server cuts a
+    // segment at a semicolon, and may trim it.
+    let lost = |name: &str| {
+        matches!(name, "" | "." | "..")
+            || name.trim() != name
+            || name.contains(|c: char| c == ';' || c.is_control())
+    };
+    if let Some(name) = path.iter().find(|name| lost(name)) {
+        return Err(Error::invalid(format!("{name:?} is not a valid name")));
+    }
+    let mut url = address.clone();
+    if let Ok(mut segments) = url.path_segments_mut() {
+        segments.pop_if_empty().extend(path);
+    }
+    Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_one_segment_under_any_prefix() {
+        let address = parse_address("Gravitino", " http://127.0.0.1:8090/gateway/ ").unwrap();
+        let url = endpoint(&address, &["api", "a b/../%2e?#湖"]).unwrap();
+        assert_eq!(url.path(), "/gateway/api/a%20b%2F..%2F%252e%3F%23%E6%B9%96");
+        for name in ["", ".", "..", ".\t.", "t;x", "t "] {
+            assert!(endpoint(&address, &["metalakes", name]).is_err());
         }
     }
 }

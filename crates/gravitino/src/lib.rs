@@ -31,7 +31,6 @@ mod client;
 mod config;
 mod credentials;
 mod ddl;
-mod http;
 mod opened;
 mod plugin;
 mod properties;

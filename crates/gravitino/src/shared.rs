@@ -5,9 +5,8 @@ use std::hash::Hash;
 use std::sync::{Arc, Weak};
 
 use lakeway_core::{Catalog, Properties, Result};
+use lakeway_http::Transport;
 use parking_lot::Mutex;
-
-use crate::http::Transport;
 
 /// Held by every clone of one [`Gravitino`](crate::Gravitino).
 #[derive(Default)]

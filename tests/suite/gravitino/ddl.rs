@@ -220,11 +220,7 @@ async fn changes_go_through_the_server_or_to_the_backend() {
             column("ID", ColumnChange::SetType("bigint".into())),
             column("old", ColumnChange::Rename("new".into())),
             column("gone", ColumnChange::Drop { if_exists: false }),
-            TableChange::AddColumn {
-                parent: Vec::new(),
-                column: added,
-                position: None,
-            },
+            TableChange::AddColumn { parent: Vec::new(), column: added, position: None },
             set("comment", "changed"),
         ],
         vec![set("write.distribution-mode", "range")],

@@ -76,10 +76,12 @@ impl ThriftMetastore {
             alter_context(expected),
         );
         match self.explain(result.await, name).await {
-            Err(error) if error.to_string().contains(FAILED_COMPARISON) => Err(Error::unsupported(format!(
-                "table `{name}` is unchanged, since the metastore cannot check for other writers; \
+            Err(error) if error.to_string().contains(FAILED_COMPARISON) => {
+                Err(Error::unsupported(format!(
+                    "table `{name}` is unchanged, since the metastore cannot check for other writers; \
                  with a Derby database that needs Hive 4.1: {error}"
-            ))),
+                )))
+            }
             outcome => outcome,
         }
     }
