@@ -15,7 +15,7 @@ const CREDENTIALS: [&[&str]; 3] = [
 ];
 
 /// Each other spelling, with the property that it stands for.
-pub const SPELLINGS: [(&str, &str); 21] = [
+pub const SPELLINGS: [(&str, &str); 27] = [
     ("type", "catalog-backend"),
     ("hive.metastore.uris", "uri"),
     ("s3.endpoint", ENDPOINT),
@@ -31,6 +31,12 @@ pub const SPELLINGS: [(&str, &str); 21] = [
     ("fs.s3a.secret.key", "s3-secret-access-key"),
     ("fs.s3a.session.token", "s3-session-token"),
     ("fs.s3a.path.style.access", "s3-path-style-access"),
+    ("s3.sse.type", "s3-sse-type"),
+    ("s3.sse.key", "s3-sse-key"),
+    ("fs.s3a.encryption.algorithm", "s3-sse-type"),
+    ("fs.s3a.encryption.key", "s3-sse-key"),
+    ("fs.s3a.server-side-encryption-algorithm", "s3-sse-type"),
+    ("fs.s3a.server-side-encryption.key", "s3-sse-key"),
     ("gcs.oauth2.token", "gcs-token"),
     ("gcs.service.host", "gcs-endpoint"),
     ("fs.gs.auth.service.account.json.keyfile", GCS_KEY_FILE),

@@ -142,7 +142,8 @@ fn check_can_drop(key: &str, value: &str) -> Result<()> {
             "a metastore catalog other than `hive`"
         }
         "io-impl" if !value.starts_with("org.apache.iceberg.") => "a custom FileIO",
-        "s3.sse.type"
+        "s3-sse-type"
+        | "s3.sse.type"
         | "fs.s3a.encryption.algorithm"
         | "fs.s3a.server-side-encryption-algorithm"
             if value != "none" =>
@@ -246,7 +247,7 @@ mod tests {
     fn settings_that_matter_are_refused_unless_they_say_the_default() {
         for (key, demanding, default) in [
             ("gravitino.bypass.hive.metastore.sasl.enabled", "true", "false"),
-            ("spark.bypass.s3.sse.type", "kms", "none"),
+            ("gravitino.bypass.s3.sse.type", "kms", "none"),
             ("default.catalog", "spark", "hive"),
             ("io-impl", "com.example.Io", "org.apache.iceberg.aws.s3.S3FileIO"),
         ] {

@@ -17,9 +17,12 @@ const KEY_ID: &str = "s3-access-key-id";
 const SECRET: &str = "s3-secret-access-key";
 const TOKEN: &str = "s3-session-token";
 const PATH_STYLE: &str = "s3-path-style-access";
+const SSE_TYPE: &str = "s3-sse-type";
+const SSE_KEY: &str = "s3-sse-key";
 
 /// The catalog properties that [`Storage`](crate::Storage) reads.
-pub(crate) const PROPERTY_KEYS: &[&str] = &[ENDPOINT, REGION, KEY_ID, SECRET, TOKEN, PATH_STYLE];
+pub(crate) const PROPERTY_KEYS: &[&str] =
+    &[ENDPOINT, REGION, KEY_ID, SECRET, TOKEN, PATH_STYLE, SSE_TYPE, SSE_KEY];
 
 #[derive(Debug)]
 pub(crate) struct S3Settings {
@@ -61,8 +64,31 @@ impl S3Settings {
                 .with_config(AmazonS3ConfigKey::S3Endpoint, base.replacen("://", &prefix, 1))
                 .with_allow_http(endpoint.scheme() == "http");
         }
-        let builder = builder.with_virtual_hosted_style_request(bucket_in_host);
+        let builder = self.encrypting(builder)?.with_virtual_hosted_style_request(bucket_in_host);
         builder.build().map_err(|error| Error::wrap(ErrorKind::Invalid, error))
+    }
+
+    /// Asks the store to encrypt new files, under Iceberg's or Hadoop's name for the method.
+    fn encrypting(&self, builder: AmazonS3Builder) -> Result<AmazonS3Builder> {
+        let asked = self.properties.get(SSE_TYPE).unwrap_or("none");
+        let method = match asked.to_ascii_lowercase().as_str() {
+            "none" => return Ok(builder),
+            "s3" | "aes256" | "sse-s3" => "AES256",
+            "kms" | "sse-kms" => "aws:kms",
+            "dsse-kms" => "aws:kms:dsse",
+            _ => {
+                return Err(Error::unsupported(format!(
+                    "S3 encryption `{asked}` is not supported; `s3`, `kms` and `dsse-kms` are"
+                )));
+            }
+        };
+        let key = "aws_server_side_encryption".parse().map_err(Error::failed)?;
+        let builder = builder.with_config(key, method);
+        Ok(match self.properties.get(SSE_KEY).filter(|_| method != "AES256") {
+            Some(key) if method == "aws:kms" => builder.with_sse_kms_encryption(key),
+            Some(key) => builder.with_dsse_kms_encryption(key),
+            None => builder,
+        })
     }
 
     /// A catalog's own keys are never mixed with the environment's.

@@ -1,20 +1,22 @@
-//! What GCS and Azure are sent, as a loopback server sees it, and what their refusals become.
+//! What object stores are sent, as a loopback server sees it, and what their refusals become.
 
+use lakeway_core::spark::from_hadoop;
 use lakeway_core::{ErrorKind, Properties};
 use lakeway_storage::Storage;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
-/// Reads `file` from a server that answers `status`. Returns the request, and the outcome.
-async fn read(
-    properties: Properties,
-    file: &str,
+/// Runs `work` against a server that answers `status`. Returns its request, and its outcome.
+async fn watch<T>(
+    mut properties: Properties,
     status: &str,
-) -> (String, lakeway::Result<bytes::Bytes>) {
+    work: impl AsyncFnOnce(&Storage) -> T,
+) -> (String, T) {
     let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let endpoint = format!("http://{}", socket.local_addr().unwrap());
-    let properties =
-        properties.with("gcs-endpoint", &endpoint).with("azure-storage-endpoint", endpoint);
+    properties.extend(
+        ["s3-endpoint", "gcs-endpoint", "azure-storage-endpoint"].map(|key| (key, &endpoint)),
+    );
     let storage = Storage::new(&properties).unwrap();
     let serve = async {
         let (mut stream, mut request) =
@@ -28,8 +30,15 @@ async fn read(
             .unwrap();
         request
     };
-    let file = storage.locate(file).unwrap();
-    tokio::join!(serve, storage.read(&file))
+    tokio::join!(serve, work(&storage))
+}
+
+async fn read(
+    properties: Properties,
+    file: &str,
+    status: &str,
+) -> (String, lakeway::Result<bytes::Bytes>) {
+    watch(properties, status, async |storage| storage.read(&storage.locate(file)?).await).await
 }
 
 #[tokio::test]
@@ -54,4 +63,33 @@ async fn each_kind_of_credential_signs_requests_and_stays_out_of_errors() {
             assert!(!format!("{error:?}").contains("hunter2"), "{error:?}");
         }
     }
+}
+
+#[tokio::test]
+async fn hadoops_s3_encryption_is_asked_for_or_refused() {
+    let properties = |method| {
+        from_hadoop(&Properties::from([
+            ("fs.s3a.endpoint", "http://127.0.0.1:1"),
+            ("fs.s3a.access.key", "id"),
+            ("fs.s3a.secret.key", "secret"),
+            ("fs.s3a.encryption.algorithm", method),
+            ("fs.s3a.encryption.key", "alias/lake"),
+        ]))
+    };
+    let write = async |storage: &Storage| storage.write(&storage.locate("s3a://lake/f")?, "").await;
+    for (method, header, has_key) in [
+        ("AES256", "AES256", false),
+        ("SSE-KMS", "aws:kms", true),
+        ("DSSE-KMS", "aws:kms:dsse", true),
+    ] {
+        let (request, outcome) = watch(properties(method), "200 OK", write).await;
+        outcome.unwrap();
+        assert!(
+            request.contains(&format!("x-amz-server-side-encryption: {header}\r")),
+            "{request}"
+        );
+        assert_eq!(request.contains("kms-key-id: alias/lake"), has_key, "{request}");
+    }
+    let refused = write(&Storage::new(&properties("CSE-KMS")).unwrap()).await;
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::Unsupported);
 }
