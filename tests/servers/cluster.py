@@ -146,8 +146,8 @@ class Hive3(_Cluster):
 class Hive4(_Cluster):
     """Metastore 4.1, with and without TLS.
 
-    Its code is that in `hive-exec`. Its libraries and schema are those of 4.0, whose tables differ
-    only where they hold column statistics.
+    Its code is that in `hive-exec`. Its schema and most libraries are those of 4.0, whose tables
+    differ only where they hold column statistics.
     """
 
     def __init__(self, s3: S3) -> None:
@@ -162,7 +162,8 @@ class Hive4(_Cluster):
         return {"core": {}, "hdfs": {}, "hive": hive}
 
     def libraries(self, release: Path) -> list[Path]:
-        others = [jar for jar in super().libraries(release) if not jar.name.startswith("hive-")]
+        newer = ("hive-", "datanucleus-")
+        others = [jar for jar in super().libraries(release) if not jar.name.startswith(newer)]
         return [install.jars("hive4") / "*", *others]
 
     def listeners(self) -> dict[int, Settings]:

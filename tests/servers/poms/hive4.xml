@@ -1,4 +1,4 @@
-<!-- Holds the whole of Hive 4.1's metastore server. -->
+<!-- Hive 4.1's metastore server, all of which is in hive-exec, and its version of DataNucleus. -->
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>lakeway.tests</groupId>
@@ -16,6 +16,21 @@
           <artifactId>*</artifactId>
         </exclusion>
       </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.datanucleus</groupId>
+      <artifactId>datanucleus-api-jdo</artifactId>
+      <version>6.0.3</version>
+    </dependency>
+    <dependency>
+      <groupId>org.datanucleus</groupId>
+      <artifactId>datanucleus-core</artifactId>
+      <version>6.0.10</version>
+    </dependency>
+    <dependency>
+      <groupId>org.datanucleus</groupId>
+      <artifactId>datanucleus-rdbms</artifactId>
+      <version>6.0.10</version>
     </dependency>
   </dependencies>
 </project>
