@@ -2,7 +2,6 @@
 
 mod access;
 mod authentication;
-mod databases;
 mod ddl;
 mod live;
 mod load;

@@ -85,7 +85,11 @@ async fn work_is_counted_traced_and_explained() {
 
     let count =
         |name| COUNTERS.lock().unwrap().get(name).map_or(0, |count| count.load(Ordering::Relaxed));
-    assert_eq!([count("lakeway_commits hive"), count("lakeway_commits iceberg")], [2, 3], "an Iceberg table begins with a commit");
+    assert_eq!(
+        [count("lakeway_commits hive"), count("lakeway_commits iceberg")],
+        [2, 3],
+        "an Iceberg table begins with a commit"
+    );
     for name in [
         "lakeway_remote_calls gravitino",
         "lakeway_remote_calls metastore",
