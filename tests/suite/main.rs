@@ -5,6 +5,7 @@ mod backends;
 mod connect;
 mod dialect;
 mod examples;
+mod faults;
 mod gravitino;
 mod hive_read;
 mod hive_write;

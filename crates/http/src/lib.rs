@@ -12,6 +12,7 @@ mod oauth2;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use lakeway_core::{Error, Result, ResultExt, io};
 use reqwest::redirect::Policy;
 use reqwest::{Certificate, RequestBuilder, StatusCode};
@@ -25,6 +26,12 @@ const MAX_REPLY_BYTES: usize = 256 << 20;
 
 /// Below the 30 seconds after which Gravitino closes an idle connection itself.
 const IDLE_TIME: Duration = Duration::from_secs(20);
+
+/// For a server that is busy: about half a minute in all.
+const WHEN_THROTTLED: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_times(8)
+    .with_jitter();
 
 /// How to connect. It holds nothing of a user's, so users with equal ones can share connections.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -66,15 +73,40 @@ impl Transport {
     }
 }
 
-/// Sends `request`. One that changes nothing is `repeatable`: the server may have just closed the
-/// idle connection that it was sent on.
+/// Sends `request`, and again after a pause while the server is too busy for it. One that changes
+/// nothing is `repeatable`, even when it may have been carried out.
 pub async fn send(
+    service: &'static str,
+    mut request: RequestBuilder,
+    repeatable: bool,
+) -> Result<(StatusCode, Vec<u8>)> {
+    let mut pauses = WHEN_THROTTLED.build();
+    loop {
+        let spare = request.try_clone();
+        let (status, body) = exchange(service, request, repeatable).await?;
+        let is_throttled = status == StatusCode::TOO_MANY_REQUESTS
+            || (status == StatusCode::SERVICE_UNAVAILABLE && repeatable);
+        let Some((spare, pause)) = spare.zip(pauses.next()).filter(|_| is_throttled) else {
+            return Ok((status, body));
+        };
+        metrics::counter!("lakeway_throttled_calls", "service" => service).increment(1);
+        io::run(async move {
+            tokio::time::sleep(pause).await;
+            Ok(())
+        })
+        .await?;
+        request = spare;
+    }
+}
+
+async fn exchange(
     service: &'static str,
     request: RequestBuilder,
     repeatable: bool,
 ) -> Result<(StatusCode, Vec<u8>)> {
     metrics::counter!("lakeway_remote_calls", "service" => service).increment(1);
     let exchange = async move {
+        // The server may have just closed the idle connection that it is sent on.
         let spare = request.try_clone().filter(|_| repeatable);
         let answer = match (request.send().await, spare) {
             (Err(error), Some(spare)) if !error.is_connect() && !error.is_timeout() => {

@@ -1,22 +1,19 @@
 //! Iceberg tables in a Hive metastore, committed under the protocol of Java's `HiveCatalog`.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use iceberg::TableUpdate;
-use lakeway_core::{Error, ErrorKind, Result, ResultExt, SchemaSpec, TableName};
+use lakeway_core::{Error, ErrorKind, Result, ResultExt, SchemaChange, SchemaSpec, TableName};
 use lakeway_metastore::{Metastore, Table, TableLock, default_table_location};
 use lakeway_storage::{Location, Storage, Uncommitted};
 
-use super::Backend;
-use super::hive_entry::{METADATA_LOCATION, point_to};
+use super::hive_entry::{METADATA_LOCATION, kind_of, point_to, point_to_view};
+use super::outcome::{confirm, table_reached, view_reached};
+use super::{Backend, Kind, overtaken, taken};
 use crate::definition::Definition;
 use crate::state::TableState;
-
-/// How long to wait before each look at a commit whose reply was lost.
-const STATUS_CHECKS: [Duration; 4] =
-    [Duration::ZERO, Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(3)];
+use crate::view::{NextView, ViewState};
 
 #[derive(Debug)]
 pub(crate) struct HiveBackend {
@@ -26,60 +23,74 @@ pub(crate) struct HiveBackend {
 }
 
 impl HiveBackend {
-    async fn entry(&self, name: &TableName) -> Result<Table> {
+    async fn entry(&self, kind: Kind, name: &TableName) -> Result<Table> {
         let entry = self.metastore.get_table(name).await?;
-        let other = || Error::not_found(format!("table `{name}` is not an Iceberg table"));
-        Some(entry).filter(Table::is_iceberg).ok_or_else(other)
+        let other = || Error::not_found(format!("`{name}` is not an Iceberg {kind}"));
+        Some(entry).filter(|entry| kind_of(entry) == Some(kind)).ok_or_else(other)
     }
 
-    /// Points the metastore at `next`, if it still points at `base`.
-    async fn swap(
+    async fn metadata_file(&self, kind: Kind, name: &TableName) -> Result<String> {
+        let file = self.entry(kind, name).await?.parameters.remove(METADATA_LOCATION);
+        file.ok_or_else(|| {
+            Error::corrupt(format!("{kind} `{name}`: the metastore has no `{METADATA_LOCATION}`"))
+        })
+    }
+
+    /// Where a new table or view goes by default, if its name is free.
+    async fn free_location(&self, name: &TableName) -> Result<String> {
+        if self.metastore.get_table(name).await.if_found()?.is_some() {
+            return Err(taken(name));
+        }
+        let warehouse = self.warehouse.as_ref().map(Location::to_string);
+        default_table_location(&*self.metastore, warehouse.as_deref(), name).await
+    }
+
+    /// Makes `edit` to the entry if it still points at `previous`, or to a new one. The outer error
+    /// is one from before anything was sent.
+    async fn send(
         &self,
-        name: &TableName,
-        base: &TableState,
-        next: &TableState,
+        (kind, name): (Kind, &TableName),
+        previous: Option<&str>,
         lock: Option<&dyn TableLock>,
-    ) -> Result<()> {
-        let previous = base.metadata_file.as_deref();
+        edit: impl FnOnce(&mut Table) + Send,
+    ) -> Result<Result<()>> {
         let mut entry = match previous {
-            Some(_) => self.entry(name).await?,
+            Some(_) => self.entry(kind, name).await?,
             None => Table::new(name),
         };
         if entry.parameter(METADATA_LOCATION) != previous {
-            return Err(Error::conflict("another writer committed first"));
+            return Err(overtaken());
         }
-        point_to(&mut entry, base, next);
+        edit(&mut entry);
         if let Some(lock) = lock {
             lock.ensure_held().await?;
         }
-        let sent = match previous {
-            Some(previous) => {
-                self.metastore.alter_table(entry, Some((METADATA_LOCATION, previous))).await
+        let Some(file) = previous else { return Ok(self.metastore.create_table(entry).await) };
+        Ok(match self.metastore.alter_table(entry.clone(), Some((METADATA_LOCATION, file))).await {
+            // Some servers cannot make that check. Under the lock, the one above is enough.
+            Err(error) if error.kind() == ErrorKind::Unsupported && lock.is_some() => {
+                self.metastore.alter_table(entry, None).await
             }
-            None => self.metastore.create_table(entry).await,
-        };
-        let Err(error) = sent else { return Ok(()) };
-        // A server that retries a call within itself can refuse what it has already done.
-        let is_refusal = !matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Failed);
-        for wait in STATUS_CHECKS {
-            tokio::time::sleep(wait).await;
-            match self.has_landed(name, next).await {
-                Ok(true) => return Ok(()),
-                Ok(false) if is_refusal => return Err(error),
-                Ok(false) | Err(_) => {}
-            }
-        }
-        Err(error.with_kind(ErrorKind::CommitUnknown).context(
-            "the commit may or may not have happened; look at the table before writing again",
-        ))
+            answer => answer,
+        })
     }
 
-    async fn has_landed(&self, name: &TableName, next: &TableState) -> Result<bool> {
-        let Some(current) = self.load(name).await.if_found()? else { return Ok(false) };
-        let earlier = current.metadata.metadata_log().iter().map(|log| &log.metadata_file);
-        Ok(earlier
-            .chain(&current.metadata_file)
-            .any(|file| Some(file) == next.metadata_file.as_ref()))
+    /// Points the metastore at `next`, if it still points at `base`.
+    async fn swap(&self, name: &TableName, base: &TableState, next: &TableState) -> Result<()> {
+        // All writers of a table must agree on this, so the stored value decides.
+        let needs_lock = base.property("engine.hive.lock-enabled")?.unwrap_or(true);
+        let lock = if needs_lock { Some(self.metastore.lock_table(name).await?) } else { None };
+        let swap = async {
+            let edit = |entry: &mut Table| point_to(entry, base, next);
+            let previous = base.metadata_file.as_deref();
+            let answer = self.send((Kind::Table, name), previous, lock.as_deref(), edit).await?;
+            confirm(answer, || table_reached(self, name, base, next)).await
+        };
+        let outcome = swap.await;
+        if let Some(lock) = lock {
+            lock.release().await;
+        }
+        outcome
     }
 }
 
@@ -87,6 +98,10 @@ impl HiveBackend {
 impl Backend for HiveBackend {
     fn address(&self) -> Option<String> {
         Some(self.metastore.address())
+    }
+
+    fn ignores_case(&self) -> bool {
+        true
     }
 
     async fn list_schemas(&self) -> Result<Vec<String>> {
@@ -102,40 +117,31 @@ impl Backend for HiveBackend {
             .await
     }
 
+    async fn alter_schema(&self, schema: &str, change: SchemaChange) -> Result<()> {
+        lakeway_metastore::alter_schema(&*self.metastore, schema, change).await
+    }
+
     async fn drop_schema(&self, schema: &str) -> Result<()> {
         self.metastore.drop_database(schema).await
     }
 
-    async fn list_tables(&self, schema: &str) -> Result<Vec<String>> {
+    async fn list(&self, schema: &str) -> Result<Vec<(String, Kind)>> {
         let names = self.metastore.list_tables(schema).await?;
-        let tables = self.metastore.get_tables(schema, &names).await?;
-        let mut names: Vec<_> =
-            tables.into_iter().filter(Table::is_iceberg).map(|t| t.name).collect();
-        names.sort();
-        Ok(names)
+        let entries = self.metastore.get_tables(schema, &names).await?.into_iter();
+        Ok(entries.filter_map(|entry| kind_of(&entry).map(|kind| (entry.name, kind))).collect())
     }
 
-    async fn exists(&self, name: &TableName) -> Result<bool> {
-        Ok(self.entry(name).await.if_found()?.is_some())
+    async fn kind(&self, name: &TableName) -> Result<Option<Kind>> {
+        Ok(self.metastore.get_table(name).await.if_found()?.as_ref().and_then(kind_of))
     }
 
     async fn load(&self, name: &TableName) -> Result<TableState> {
-        let entry = self.entry(name).await?;
-        let read = async {
-            let missing = || Error::corrupt(format!("the metastore has no `{METADATA_LOCATION}`"));
-            let file = entry.parameter(METADATA_LOCATION).ok_or_else(missing)?;
-            TableState::read(&self.storage, file).await
-        };
-        read.await.context(|| format!("table `{name}`"))
+        let file = self.metadata_file(Kind::Table, name).await?;
+        TableState::read(&self.storage, &file).await.context(|| format!("table `{name}`"))
     }
 
     async fn stage(&self, name: &TableName, definition: Definition) -> Result<TableState> {
-        if self.metastore.get_table(name).await.if_found()?.is_some() {
-            return Err(Error::already_exists(format!("table `{name}` already exists")));
-        }
-        let warehouse = self.warehouse.as_ref().map(Location::to_string);
-        let usual = default_table_location(&*self.metastore, warehouse.as_deref(), name).await?;
-        definition.stage(&usual, &self.storage)
+        definition.stage(&self.free_location(name).await?, &self.storage)
     }
 
     async fn commit(
@@ -144,35 +150,24 @@ impl Backend for HiveBackend {
         base: &TableState,
         updates: Vec<TableUpdate>,
     ) -> Result<TableState> {
-        // All writers of a table must agree on this, so the stored value decides.
-        let needs_lock = base.property("engine.hive.lock-enabled")?.unwrap_or(true);
         let written = Uncommitted::new(Arc::clone(&base.storage));
         let next = base.write_next(updates, &written).await?;
-        let swap = async {
-            let lock = if needs_lock { Some(self.metastore.lock_table(name).await?) } else { None };
-            let outcome = self.swap(name, base, &next, lock.as_deref()).await;
-            if let Some(lock) = lock {
-                lock.release().await;
-            }
-            outcome
-        };
-        written.settle(swap).await?;
+        written.settle(self.swap(name, base, &next)).await?;
         Ok(next)
     }
 
-    async fn register(&self, name: &TableName, state: &TableState) -> Result<()> {
-        if self.metastore.get_table(name).await.if_found()?.is_some() {
-            return Err(Error::already_exists(format!("table `{name}` already exists")));
-        }
-        let before = TableState { metadata_file: None, ..state.clone() };
-        self.swap(name, &before, state, None).await
+    async fn register(&self, name: &TableName, metadata_file: &str) -> Result<TableState> {
+        self.free_location(name).await?;
+        let state = TableState::read(&self.storage, metadata_file).await?;
+        self.swap(name, &TableState { metadata_file: None, ..state.clone() }, &state).await?;
+        Ok(state)
     }
 
-    async fn rename(&self, from: &TableName, to: &TableName) -> Result<()> {
+    async fn rename(&self, kind: Kind, from: &TableName, to: &TableName) -> Result<()> {
         // The whole entry is written back, so a commit must not come in between.
         let lock = self.metastore.lock_table(from).await?;
         let rename = async {
-            let entry = self.entry(from).await?;
+            let entry = self.entry(kind, from).await?;
             let renamed = Table { database: to.schema.clone(), name: to.table.clone(), ..entry };
             self.metastore.rename_table(from, renamed).await
         };
@@ -181,9 +176,37 @@ impl Backend for HiveBackend {
         outcome
     }
 
-    async fn drop_table(&self, name: &TableName) -> Result<()> {
-        self.entry(name).await?;
+    async fn forget(&self, kind: Kind, name: &TableName) -> Result<()> {
+        self.entry(kind, name).await?;
         self.metastore.drop_table(name, false).await
+    }
+
+    async fn load_view(&self, name: &TableName) -> Result<ViewState> {
+        ViewState::read(&self.storage, name, self.metadata_file(Kind::View, name).await?).await
+    }
+
+    async fn stage_view(&self, name: &TableName) -> Result<String> {
+        self.free_location(name).await
+    }
+
+    async fn commit_view(
+        &self,
+        name: &TableName,
+        base: Option<&ViewState>,
+        next: NextView,
+    ) -> Result<()> {
+        let written = Uncommitted::new(Arc::clone(&self.storage));
+        let next = ViewState::write(&self.storage, base, next.metadata, &written).await?;
+        let lock = self.metastore.lock_table(name).await?;
+        let swap = async {
+            let edit = |entry: &mut Table| point_to_view(entry, base, &next);
+            let previous = base.map(|base| base.metadata_file.as_str());
+            let answer = self.send((Kind::View, name), previous, Some(&*lock), edit).await?;
+            confirm(answer, || view_reached(self, name, &next)).await
+        };
+        let outcome = written.settle(swap).await;
+        lock.release().await;
+        outcome
     }
 
     async fn close(&self) {

@@ -68,9 +68,7 @@ fn numbers<'a>(values: impl IntoIterator<Item = (&'a str, Option<i64>)>) -> Resu
 }
 
 async fn register(committer: Committer, metadata_file: String) -> Result<RecordBatch> {
-    let storage = lakeway_storage::Storage::new(&Default::default())?; // To be the backend's.
-    let state = TableState::read(&storage, &metadata_file).await?;
-    committer.backend.register(&committer.name, &state).await?;
+    let state = committer.backend.register(&committer.name, &metadata_file).await?;
     let current = state.metadata.current_snapshot();
     let total = |key: &str| current?.summary().additional_properties.get(key)?.parse().ok();
     numbers([
