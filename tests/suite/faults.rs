@@ -21,6 +21,9 @@ use crate::backends::{Backend, beside, on_each};
 const WORKERS: usize = 6;
 const SAMPLE: usize = 4;
 
+/// A dead writer's lock is removed after ten of these.
+const HEARTBEAT: (&str, &str) = ("metastore.lock-heartbeat-ms", "500");
+
 const OLD: &str = "1|10 2|20";
 const ABSENT: &str = "absent";
 
@@ -78,7 +81,7 @@ async fn survives(backend: Backend) {
 
     let lake = backend.lake().await;
     // With other storage settings it shares no cache, so it finds any file that is missing.
-    let judge = beside(&lake, &[("dfs.replication", "1")]);
+    let judge = beside(&lake, &[("dfs.replication", "1"), HEARTBEAT]);
     let mut workers = join_all((0..WORKERS).map(|_| Worker::new(backend, &lake, &judge))).await;
     let mut trials: Vec<Trial> = Vec::new();
     let writes =
@@ -129,12 +132,7 @@ impl<'a> Worker<'a> {
         let mut address = proxy.route(lake.properties.get(key).unwrap()).await;
         let mut changes = Vec::new();
         match backend {
-            Backend::Hive => {
-                changes.extend([
-                    ("metastore.timeout-ms", "3000"),
-                    ("metastore.lock-heartbeat-ms", "500"),
-                ]);
-            }
+            Backend::Hive => changes.extend([("metastore.timeout-ms", "3000"), HEARTBEAT]),
             Backend::Postgres => address += "&socketTimeout=3&connectTimeout=3",
             Backend::MySql => address += "&useSSL=false&socketTimeout=3000&connectTimeout=3000",
             Backend::Rest => changes.push(("rest.client.socket-timeout-ms", "3000")),
