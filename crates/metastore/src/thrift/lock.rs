@@ -1,7 +1,7 @@
 //! Exclusive table locks, taken as Iceberg's Java client takes them.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use backon::{ConstantBuilder, Retryable};
@@ -16,6 +16,13 @@ use crate::lock::wait_for_lock;
 /// A request whose reply was lost may still be on its way through the server.
 const SEARCH: ConstantBuilder =
     ConstantBuilder::new().with_delay(Duration::from_millis(300)).with_max_times(3);
+
+/// Many metastores never expire a lock. So Lakeway's say, after this in their agent's name, for how
+/// many milliseconds they hold without a heartbeat, and a waiter removes one that is past that.
+const LEASE: &str = " lease-ms=";
+
+/// With the default heartbeat, this is Hive's own five minutes.
+const HEARTBEATS_PER_LEASE: u32 = 10;
 
 /// A place in the server's queue for a table, and then the lock itself.
 #[derive(Debug)]
@@ -35,9 +42,22 @@ impl ThriftLock {
         if state == hms::LockState::ACQUIRED {
             return Ok(lock);
         }
-        let (client, id) = (Arc::clone(&lock.client), lock.id);
-        let timeout = client.settings.lock_timeout;
-        match wait_for_lock(timeout, move || is_acquired(Arc::clone(&client), id)).await {
+        let (client, table, id) = (Arc::clone(&lock.client), lock.table.clone(), lock.id);
+        let (timeout, mut last_sweep) = (client.settings.lock_timeout, Instant::now());
+        let poll = move || {
+            let (client, table) = (Arc::clone(&client), table.clone());
+            let is_due = last_sweep.elapsed() >= client.settings.lock_heartbeat;
+            if is_due {
+                last_sweep = Instant::now();
+            }
+            async move {
+                if is_due && let Err(error) = remove_abandoned(&client, &table, id).await {
+                    tracing::warn!(%table, %error, "cannot look for abandoned locks");
+                }
+                is_acquired(client, id).await
+            }
+        };
+        match wait_for_lock(timeout, poll).await {
             Ok(()) => Ok(lock),
             Err(error) => {
                 Box::new(lock).release().await;
@@ -47,7 +67,8 @@ impl ThriftLock {
     }
 
     async fn enqueue(client: Arc<Client>, table: TableName) -> Result<(Self, hms::LockState)> {
-        let agent = format!("Lakeway-{}", uuid::Uuid::new_v4());
+        let lease = (client.settings.lock_heartbeat * HEARTBEATS_PER_LEASE).as_millis();
+        let agent = format!("Lakeway-{}{LEASE}{lease}", uuid::Uuid::new_v4());
         let request = hms::LockRequest {
             component: vec![hms::LockComponent {
                 r#type: hms::LockType::EXCLUSIVE,
@@ -113,14 +134,36 @@ async fn find(
     table: &TableName,
     agent: &str,
 ) -> Result<(i64, hms::LockState)> {
+    let mut locks = locks_on(client, table).await?.into_iter();
+    let ours = locks.find(|lock| lock.agent_info.as_deref() == Some(agent));
+    ours.map(|lock| (lock.lockid, lock.state)).ok_or_else(lost)
+}
+
+async fn locks_on(
+    client: &Arc<Client>,
+    table: &TableName,
+) -> Result<Vec<hms::ShowLocksResponseElement>> {
     let request = hms::ShowLocksRequest {
         dbname: Some(table.schema.clone().into()),
         tablename: Some(table.table.clone().into()),
         ..Default::default()
     };
-    let mut locks = client.show_locks(request).await?.locks.into_iter().flatten();
-    let ours = locks.find(|lock| lock.agent_info.as_deref() == Some(agent));
-    ours.map(|lock| (lock.lockid, lock.state)).ok_or_else(lost)
+    Ok(client.show_locks(request).await?.locks.unwrap_or_default())
+}
+
+/// The last heartbeat of the lock `own` tells the time by the server's clock.
+async fn remove_abandoned(client: &Arc<Client>, table: &TableName, own: i64) -> Result<()> {
+    let locks = locks_on(client, table).await?;
+    let now = locks.iter().find(|lock| lock.lockid == own).ok_or_else(lost)?.lastheartbeat;
+    for lock in locks {
+        let lease = lock.agent_info.as_deref().and_then(|agent| agent.split_once(LEASE));
+        let lease = lease.and_then(|(_, millis)| millis.parse::<i64>().ok());
+        if lease.is_some_and(|lease| lock.lastheartbeat > 0 && now - lock.lastheartbeat > lease) {
+            tracing::warn!(%table, lockid = lock.lockid, "removing a lock whose holder has gone");
+            client.unlock(hms::UnlockRequest { lockid: lock.lockid }).await.if_found()?;
+        }
+    }
+    Ok(())
 }
 
 async fn is_acquired(client: Arc<Client>, lockid: i64) -> Result<bool> {
