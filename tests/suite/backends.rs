@@ -147,7 +147,7 @@ async fn try_spark(lake: &Lake, statements: &[&str]) -> Result<Vec<String>, Stri
     let set = |(key, value)| format!("SET `spark.sql.catalog.{name}.{key}`=`{value}`");
     let mut all: Vec<_> = settings.chain(fixed).map(set).collect();
     all.push(format!("SET spark.sql.catalog.{name}=org.apache.iceberg.spark.SparkCatalog"));
-    all.push(format!("USE {name}.{}", lake.schema));
+    all.push(format!("USE {name}.{}", lake.schema).trim_end_matches('.').to_owned());
     let all: Vec<_> = all.iter().map(String::as_str).chain(statements.iter().copied()).collect();
     lakeway_tests::spark::try_run(&all).await
 }

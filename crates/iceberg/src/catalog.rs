@@ -163,7 +163,7 @@ impl IcebergCatalog {
 #[async_trait]
 impl Catalog for IcebergCatalog {
     async fn list_schemas(&self) -> Result<Vec<String>> {
-        let mut names = self.backend.list_schemas().await?;
+        let mut names = self.backend.list_schemas(usize::MAX).await?;
         names.sort();
         Ok(names)
     }

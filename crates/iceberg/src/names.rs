@@ -11,7 +11,7 @@ pub(crate) async fn schema_name(backend: &dyn Backend, schema: &str) -> Result<S
     if backend.ignores_case() || backend.describe_schema(schema).await.if_found()?.is_some() {
         return Ok(schema.to_owned());
     }
-    spelling(schema, backend.list_schemas().await)
+    spelling(schema, backend.list_schemas(schema.split('.').count()).await)
 }
 
 /// Like [`schema_name`], for a name that was not found as it is.

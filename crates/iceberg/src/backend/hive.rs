@@ -104,7 +104,7 @@ impl Backend for HiveBackend {
         true
     }
 
-    async fn list_schemas(&self) -> Result<Vec<String>> {
+    async fn list_schemas(&self, _: usize) -> Result<Vec<String>> {
         self.metastore.list_databases().await
     }
 

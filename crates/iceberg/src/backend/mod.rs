@@ -49,7 +49,8 @@ pub(crate) trait Backend: Debug + Send + Sync {
         false
     }
 
-    async fn list_schemas(&self) -> Result<Vec<String>>;
+    /// It may leave out those with more than `levels` parts to their names.
+    async fn list_schemas(&self, levels: usize) -> Result<Vec<String>>;
 
     async fn describe_schema(&self, schema: &str) -> Result<SchemaSpec>;
 

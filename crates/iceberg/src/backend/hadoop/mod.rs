@@ -211,15 +211,17 @@ fn only_a_folder(schema: &str) -> Error {
 
 #[async_trait]
 impl Backend for HadoopBackend {
-    async fn list_schemas(&self) -> Result<Vec<String>> {
+    async fn list_schemas(&self, levels: usize) -> Result<Vec<String>> {
         let (mut schemas, mut unvisited) = (Vec::new(), vec![self.warehouse.clone()]);
         while let Some(parent) = unvisited.pop() {
             for (folder, is_table) in self.children(&parent).await? {
                 // A dot would be read as a level.
                 if !is_table && !folder.name().contains('.') {
-                    let path = folder.relative_to(&self.warehouse);
-                    schemas.extend(path.map(|path| path.replace('/', ".")));
-                    unvisited.push(folder);
+                    let path = folder.relative_to(&self.warehouse).unwrap_or_default();
+                    schemas.push(path.replace('/', "."));
+                    if path.split('/').count() < levels {
+                        unvisited.push(folder);
+                    }
                 }
             }
         }

@@ -73,7 +73,7 @@ fn check_unreserved(key: &str) -> Result<()> {
 
 #[async_trait]
 impl Backend for JdbcBackend {
-    async fn list_schemas(&self) -> Result<Vec<String>> {
+    async fn list_schemas(&self, _: usize) -> Result<Vec<String>> {
         Ok(self.tables.namespaces().await?.into_iter().collect())
     }
 

@@ -167,13 +167,17 @@ impl RestBackend {
 
 #[async_trait]
 impl Backend for RestBackend {
-    async fn list_schemas(&self) -> Result<Vec<String>> {
+    async fn list_schemas(&self, levels: usize) -> Result<Vec<String>> {
         let (mut all, mut level) = (Vec::new(), self.children(None).await?);
-        while !level.is_empty() {
+        for _ in 1..levels {
+            if level.is_empty() {
+                break;
+            }
             all.extend(level.clone());
             let listings = stream::iter(level).map(|parent| self.children(Some(parent)));
             level = listings.buffered(CONCURRENT_LISTINGS).try_concat().await?;
         }
+        all.extend(level);
         all.sort();
         all.dedup();
         Ok(all)
