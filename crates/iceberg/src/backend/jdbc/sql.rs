@@ -4,9 +4,12 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use futures::TryStreamExt;
 use lakeway_core::{Error, ErrorKind, Properties, Result, ResultExt, io};
 use lakeway_database::{Database, Driver, Pool};
 use rusqlite::{ErrorCode, params_from_iter};
+use sqlx::mysql::MySqlQueryResult;
+use sqlx::postgres::PgQueryResult;
 use sqlx::{
     AssertSqlSafe, Column, ColumnIndex, Decode, Either, Encode, Executor, IntoArguments, Row, Type,
 };
@@ -50,13 +53,13 @@ impl Sql {
     pub(super) async fn run(&self, statement: &str, arguments: &[&str]) -> Result<Answer> {
         match self {
             Self::Server(Database::MySql(pool)) => {
-                on_server(pool, statement.into(), arguments, |done| done.rows_affected()).await
+                on_server(pool, statement.into(), arguments, MySqlQueryResult::rows_affected).await
             }
             Self::Server(Database::Postgres(pool)) => {
                 let piece =
                     |(at, text)| if at == 0 { String::from(text) } else { format!("${at}{text}") };
                 let numbered = statement.split('?').enumerate().map(piece).collect();
-                on_server(pool, numbered, arguments, |done| done.rows_affected()).await
+                on_server(pool, numbered, arguments, PgQueryResult::rows_affected).await
             }
             Self::Sqlite(path) => {
                 let (file, statement) = (path.clone(), statement.to_owned());
@@ -86,7 +89,6 @@ where
     DB::Arguments: IntoArguments<DB>,
     usize: ColumnIndex<DB::Row>,
 {
-    use futures::TryStreamExt;
     // A prepared statement that is kept would fail once another engine adds a column.
     let query = sqlx::query(AssertSqlSafe(statement)).persistent(false);
     let query = arguments.iter().fold(query, |query, text| query.bind((*text).to_owned()));
