@@ -46,7 +46,9 @@ impl Auth {
                 Self::Basic { user: user.to_owned(), password }
             }
             _ => {
-                return Err(Error::invalid(format!("set `{USER}` or an OAuth2 property, not both")));
+                return Err(Error::invalid(format!(
+                    "set `{USER}` or an OAuth2 property, not both"
+                )));
             }
         };
         let (kind, kinds) = (auth.kind(), ["none", "basic", "oauth2"]);

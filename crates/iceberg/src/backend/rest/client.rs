@@ -228,7 +228,7 @@ impl Client {
             let (status, reply) =
                 lakeway_http::send("iceberg-rest", request, is_read).await.context(|| self)?;
             match status.as_u16() {
-                200..300 => return Ok(reply),
+                200..=299 => return Ok(reply),
                 401 | 419 if std::mem::take(&mut may_sign_anew) && self.auth.reset().await => {}
                 _ => return Err(refusal(status, &reply).context(self)),
             }
@@ -296,13 +296,13 @@ fn refusal(status: StatusCode, reply: &[u8]) -> Error {
         401 | 419 => return Error::denied("it does not accept the catalog's credentials"),
         403 => ErrorKind::Denied,
         404 if message.is_some() => ErrorKind::NotFound,
-        300..400 | 404 => {
+        300..=399 | 404 => {
             return Error::invalid(format!("it answered HTTP {status}; check `{URI}`"));
         }
         405 | 406 | 501 => ErrorKind::Unsupported,
         409 => ErrorKind::Conflict,
         408 | 429 | 502..=504 => ErrorKind::Unreachable,
-        400..500 => ErrorKind::Invalid,
+        400..=499 => ErrorKind::Invalid,
         _ => ErrorKind::Failed,
     };
     Error::new(kind, message.map_or_else(|| format!("it answered HTTP {status}"), str::to_owned))
