@@ -14,6 +14,8 @@ class IcebergRest(Server):
     def prepare(self) -> Launch:
         spark = next(install.venv("spark").glob("lib/*/site-packages/pyspark/jars"))
         folders = [install.jars("iceberg-rest"), install.jars("jdbc"), spark, install.jars("s3a")]
+        # Iceberg's test jar has a dummy of one of S3A's classes, so the real one comes first.
+        s3a = next(install.jars("s3a").glob("hadoop-aws-*.jar"))
         hadoop = [f"-Dhadoop.{key}={value}" for key, value in self._s3.hadoop_properties().items()]
         return Launch(
             [
@@ -23,7 +25,7 @@ class IcebergRest(Server):
                 f"-Djava.io.tmpdir={self.folder}",
                 f"-Dlog4j.configurationFile={SOURCE / 'log4j2.properties'}",
                 *hadoop,
-                *("-cp", ":".join(f"{folder}/*" for folder in folders)),
+                *("-cp", ":".join([str(s3a), *(f"{folder}/*" for folder in folders)])),
                 SOURCE / "IcebergRest.java",
                 *(network.HOST, str(self.port), self.folder),
             ]

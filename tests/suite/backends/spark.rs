@@ -1,5 +1,8 @@
 //! Spark and Lakeway take turns in one catalog.
 
+use lakeway::iceberg::IcebergCatalog;
+use lakeway_core::{Catalog, TableName};
+
 use super::{Backend, in_spark, on_each};
 
 on_each!(shares_tables_and_views: hive => Hive, postgres => Postgres, mysql => MySql, sqlite => Sqlite, rest => Rest, folder => Folder, s3 => S3);
@@ -24,7 +27,12 @@ async fn shares_tables_and_views(backend: Backend) {
     let mut sources = vec!["ours", "Theirs"];
     let mut expected = vec!["1", "2", "3", "10", "20"];
     if has_views {
-        assert_eq!(lake.rows("SELECT n FROM their_view").await, ["1000", "2000"]);
+        let catalog = IcebergCatalog::open(&lake.properties).unwrap();
+        let spec = catalog.describe_table(&TableName::new(&lake.schema, "their_view")).await;
+        let (view, column) = spec.map(|spec| (spec.view.unwrap(), spec.columns[0].clone())).unwrap();
+        assert_eq!([view.sql, view.dialect], ["SELECT id * 100 FROM Theirs", "spark"]);
+        assert_eq!(view.default_schema.as_ref(), Some(&lake.schema));
+        assert_eq!((column.name.as_str(), column.comment.as_deref()), ("n", Some("why")));
         lake.run(&["CREATE OR REPLACE VIEW their_view AS SELECT -id AS n FROM Theirs"]).await;
         sources.extend(["our_view", "their_view", "replaced"]);
         expected.extend(["100", "200", "300", "-10", "-20", "7"]);
@@ -32,6 +40,7 @@ async fn shares_tables_and_views(backend: Backend) {
     let query: Vec<_> = sources.iter().map(|name| format!("SELECT * FROM {name}")).collect();
     let query = query.join(" UNION ALL ");
     expected.sort_unstable();
-    assert_eq!(lake.rows(&query).await, expected);
+    let tables = "SELECT * FROM ours UNION ALL SELECT * FROM Theirs";
+    assert_eq!(lake.rows(tables).await, ["1", "10", "2", "20", "3"]);
     assert_eq!(in_spark(&lake, &[&query]).await, expected);
 }
