@@ -81,7 +81,11 @@ impl Error {
     /// Puts the object or the action in front of the message.
     #[must_use]
     pub fn context(mut self, context: impl Display) -> Self {
-        self.message = format!("{context}: {}", self.message);
+        let context = context.to_string();
+        // Two layers may each name the object.
+        let is_repeat = |(head, _): &(&str, &str)| head.ends_with('`') && context.ends_with(head);
+        let rest = self.message.split_once(": ").filter(is_repeat).map(|(_, rest)| rest);
+        self.message = format!("{context}: {}", rest.unwrap_or(&self.message));
         self
     }
 
@@ -182,6 +186,12 @@ mod tests {
         let back = Error::from(sent.context("while planning"));
         assert_eq!(back.kind(), ErrorKind::Denied);
         assert_eq!(back.to_string(), "table `t`: no grant");
+    }
+
+    #[test]
+    fn an_object_is_named_once() {
+        let error = Error::denied("no").context("table `t`").context("writing to table `t`");
+        assert_eq!(error.to_string(), "writing to table `t`: no");
     }
 
     #[test]

@@ -29,7 +29,8 @@ async fn shares_tables_and_views(backend: Backend) {
     if has_views {
         let catalog = IcebergCatalog::open(&lake.properties).unwrap();
         let spec = catalog.describe_table(&TableName::new(&lake.schema, "their_view")).await;
-        let (view, column) = spec.map(|spec| (spec.view.unwrap(), spec.columns[0].clone())).unwrap();
+        let (view, column) =
+            spec.map(|spec| (spec.view.unwrap(), spec.columns[0].clone())).unwrap();
         assert_eq!([view.sql, view.dialect], ["SELECT id * 100 FROM Theirs", "spark"]);
         assert_eq!(view.default_schema.as_ref(), Some(&lake.schema));
         assert_eq!((column.name.as_str(), column.comment.as_deref()), ("n", Some("why")));
