@@ -4,7 +4,7 @@ mod tokens;
 
 use datafusion::error::Result;
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, CastKind, DataType, Expr, Ident, Interval, ObjectName, Query, UnaryOperator,
+    BinaryOperator, CastKind, DataType, Expr, Ident, Interval, ObjectName, Query, TrimWhereField, UnaryOperator,
     Value,
 };
 use datafusion::sql::sqlparser::dialect::{Dialect, Precedence};
@@ -34,6 +34,13 @@ pub fn parse_query(sql: &str) -> Result<Box<Query>> {
     while parser.consume_token(&Token::SemiColon) {}
     parser.expect_token(&Token::EOF)?;
     Ok(query)
+}
+
+pub(crate) fn parse_expr(sql: &str) -> Result<Expr> {
+    let mut parser = Parser::new(&SparkDialect).with_tokens_with_locations(tokenize(sql)?);
+    let expr = parser.parse_expr()?;
+    parser.expect_token(&Token::EOF)?;
+    Ok(expr)
 }
 
 macro_rules! supports {
@@ -100,9 +107,10 @@ impl Dialect for SparkDialect {
         match word.keyword {
             Keyword::CAST if is_call => Some(cast(parser, CastKind::Cast)),
             Keyword::TRY_CAST if is_call => Some(cast(parser, CastKind::TryCast)),
+            Keyword::STRUCT if is_call && has_star(parser) => Some(plain_call(parser)),
+            Keyword::TRIM if is_call => Some(trim(parser)),
             Keyword::ARRAY | Keyword::CEIL | Keyword::FLOOR if is_call => {
-                let name = Ident::new(parser.next_token().to_string());
-                Some(parser.parse_function(ObjectName::from(vec![name])))
+                Some(plain_call(parser))
             }
             Keyword::INTERVAL => parser.maybe_parse(interval).transpose(),
             _ => None,
@@ -124,6 +132,35 @@ impl Dialect for SparkDialect {
         let right = parser.parse_subexpr(precedence);
         Some(right.map(|right| build(Box::new(left.clone()), Box::new(right))))
     }
+}
+
+/// Reads a call for which sqlparser has a grammar that Spark has not.
+fn plain_call(parser: &mut Parser) -> Parsed {
+    let name = Ident::new(parser.next_token().to_string());
+    parser.parse_function(ObjectName::from(vec![name]))
+}
+
+fn has_star(parser: &Parser) -> bool {
+    parser.peek_nth_token_ref(2).token == Token::Mul
+}
+
+/// Also `trim(LEADING FROM text)` and `trim(chars, text)`.
+fn trim(parser: &mut Parser) -> Parsed {
+    parser.advance_token();
+    parser.expect_token(&Token::LParen)?;
+    let side = parser.parse_one_of_keywords(&[Keyword::BOTH, Keyword::LEADING, Keyword::TRAILING]);
+    let trim_where = match side {
+        Some(Keyword::LEADING) => Some(TrimWhereField::Leading),
+        Some(Keyword::TRAILING) => Some(TrimWhereField::Trailing),
+        _ => None,
+    };
+    let _ = parser.parse_keyword(Keyword::FROM);
+    let (mut trim_what, mut expr) = (None, Box::new(parser.parse_expr()?));
+    if parser.parse_keyword(Keyword::FROM) || parser.consume_token(&Token::Comma) {
+        trim_what = Some(std::mem::replace(&mut expr, Box::new(parser.parse_expr()?)));
+    }
+    parser.expect_token(&Token::RParen)?;
+    Ok(Expr::Trim { trim_where, trim_what, expr, trim_characters: None })
 }
 
 /// Keeps the type as text, for the parser of Spark's type names.
