@@ -17,6 +17,10 @@ pub fn add_providers(ctx: &SessionContext) {
         ("iceberg", Arc::new(lakeway_iceberg::IcebergFactory)),
         #[cfg(feature = "iceberg")]
         ("lakehouse-iceberg", Arc::new(lakeway_iceberg::IcebergFactory)),
+        #[cfg(feature = "jdbc")]
+        ("jdbc-mysql", Arc::new(lakeway_jdbc::JdbcFactory::MySql)),
+        #[cfg(feature = "jdbc")]
+        ("jdbc-postgresql", Arc::new(lakeway_jdbc::JdbcFactory::Postgres)),
     ];
     let registry = ProviderRegistry::of(ctx);
     for (provider, factory) in built_in {
