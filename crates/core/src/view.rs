@@ -26,6 +26,8 @@ pub struct View {
     pub query_columns: Vec<String>,
     /// Spark settings that it was defined under, such as `spark.sql.ansi.enabled`.
     pub settings: Vec<(String, String)>,
+    /// Whether its format keeps no settings, as Iceberg's does not, so that the reader's hold.
+    pub follows_session: bool,
 }
 
 /// A [`View`] as a [`Table`]. Planning it takes the `sql` crate, so a bare scan is refused.

@@ -2,7 +2,6 @@
 
 use lakeway_core::{Error, Result, View};
 
-const ANSI: &str = "spark.sql.ansi.enabled";
 const TIME_ZONE: &str = "spark.sql.session.timeZone";
 
 /// Settings that change a query's meaning, each with the one value that is supported.
@@ -49,21 +48,29 @@ impl Default for Flavor {
 }
 
 impl Flavor {
+    /// Spark's key for [`ansi`](Self::ansi).
+    pub const ANSI: &str = "spark.sql.ansi.enabled";
+
     /// The meaning that Spark gives a Spark or Hive view. One that records no ANSI setting, as
-    /// Hive's and Spark 3's do not, runs without ANSI mode.
-    pub fn of_view(view: &View) -> Result<Self> {
-        let mut flavor = Self { ansi: false, time_zone: None };
+    /// Hive's and Spark 3's do not, runs without ANSI mode. An Iceberg view runs as the session does.
+    pub fn of_view(view: &View, session: &Self) -> Result<Self> {
+        let mut flavor = Self { ansi: view.follows_session && session.ansi, time_zone: None };
         for (key, value) in &view.settings {
             flavor.set(key, value)?;
         }
         Ok(flavor)
     }
 
-    /// Applies one of Spark's settings, and tells whether it bears on a query's meaning.
-    pub fn set(&mut self, key: &str, value: &str) -> Result<bool> {
+    /// Whether `key` bears on a query's meaning.
+    pub fn knows(key: &str) -> bool {
+        [Self::ANSI, TIME_ZONE].contains(&key) || FIXED.iter().any(|(fixed, _)| *fixed == key)
+    }
+
+    /// Applies one of Spark's settings. Any other key changes nothing.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let lower = value.trim().to_lowercase();
         match (key, FIXED.iter().find(|(fixed, _)| *fixed == key)) {
-            (ANSI, _) => {
+            (Self::ANSI, _) => {
                 let wrong = |_| Error::invalid(format!("`{key}` is true or false, not `{value}`"));
                 self.ansi = lower.parse().map_err(wrong)?;
             }
@@ -71,8 +78,8 @@ impl Flavor {
             (_, Some((_, supported))) if lower != *supported => {
                 return Err(Error::unsupported(format!("`{key}={value}` is not supported")));
             }
-            (_, fixed) => return Ok(fixed.is_some()),
+            _ => {}
         }
-        Ok(true)
+        Ok(())
     }
 }

@@ -9,15 +9,17 @@ use datafusion::sql::sqlparser::ast::{
 };
 use lakeway_core::{Error, Result};
 
+use crate::language::Language;
+
 pub(crate) fn unsupported(what: &str) -> Error {
     Error::unsupported(format!("{what} is not supported"))
 }
 
 /// Checks `statement`, and returns the names in its `FROM` clauses.
-pub(crate) fn check_clauses(statement: &Statement) -> Result<Clauses> {
-    let mut clauses = Clauses::default();
+pub(crate) fn check_clauses(statement: &Statement, language: &Language) -> Result<Clauses> {
+    let mut clauses = Clauses { is_spark: matches!(language, Language::Spark(_)), ..Clauses::default() };
     let flow = match statement {
-        Statement::Explain(explain) => return check_clauses(&explain.statement),
+        Statement::Explain(explain) => return check_clauses(&explain.statement, language),
         Statement::Statement(statement) => statement.visit(&mut clauses),
         Statement::CopyTo(copy) => match &copy.source {
             CopyToSource::Query(query) => query.visit(&mut clauses),
@@ -34,6 +36,7 @@ pub(crate) fn check_clauses(statement: &Statement) -> Result<Clauses> {
 /// The last part of each name in `FROM`, and every part of one that is called, in lower case.
 #[derive(Default)]
 pub(crate) struct Clauses {
+    is_spark: bool,
     pub(crate) functions: HashSet<String>,
     tables: HashSet<String>,
 }
@@ -76,7 +79,7 @@ impl Visitor for Clauses {
             (!select.connect_by.is_empty(), "CONNECT BY"),
             (select.exclude.is_some(), "EXCLUDE after the select list"),
             (
-                !modifiers.is_empty(),
+                !modifiers.is_empty() && !self.is_spark,
                 "a modifier after GROUP BY's list (write GROUP BY ROLLUP (...), CUBE (...) or \
                  GROUPING SETS (...))",
             ),

@@ -42,7 +42,7 @@ pub use intercept::{
     Ending, Interceptor, ObjectName, Outcome, Request, StatementKind, add_interceptor, set_user,
     user, wrap_query_planner,
 };
-pub use script::{ScriptStatement, split_script};
+pub use script::{ScriptStatement, split_script, split_script_in};
 pub use settings::{CATALOG_PREFIX, SESSION_CATALOG, accept_keys, set, settings};
 pub use statement::{changed_key, matches_wildcards, quote_name, quote_string};
 
@@ -62,7 +62,7 @@ pub async fn execute(ctx: &SessionContext, sql: &str) -> Result<DataFrame> {
 async fn parse_and_run(run: &Run<'_>, sql: &str) -> Result<DataFrame> {
     limits::check_length(sql)?;
     let ctx = run.ctx;
-    let statement = match split_script(sql).as_slice() {
+    let statement = match split_script_in(ctx, sql).as_slice() {
         [only] => Statement::parse(ctx, only.text)?,
         [] => return Err(Error::invalid("there is no statement to run").into()),
         several => {

@@ -3,6 +3,11 @@
 //! sqlparser's tokenizer cannot do this: the value of a `SET` is not SQL, and one bad statement
 //! must not stop those before it from running.
 
+use datafusion::prelude::SessionContext;
+
+use crate::language::Language;
+use crate::settings::DIALECT;
+
 /// One statement of a script.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ScriptStatement<'a> {
@@ -17,6 +22,15 @@ pub struct ScriptStatement<'a> {
 /// The statements of `script`. An unclosed quote or comment runs to the end, for the parser to
 /// report.
 pub fn split_script(script: &str) -> Vec<ScriptStatement<'_>> {
+    split(script, false)
+}
+
+/// The same, starting in the dialect of `ctx`: in Spark's, a backslash escapes a quote.
+pub fn split_script_in<'a>(ctx: &SessionContext, script: &'a str) -> Vec<ScriptStatement<'a>> {
+    split(script, matches!(Language::of(ctx), Language::Spark(_)))
+}
+
+fn split(script: &str, mut is_spark: bool) -> Vec<ScriptStatement<'_>> {
     let mut statements = Vec::new();
     let mut rest = script;
     let mut line = 1;
@@ -26,7 +40,13 @@ pub fn split_script(script: &str) -> Vec<ScriptStatement<'_>> {
             return statements;
         }
         line += rest[..rest.len() - start.len()].matches('\n').count();
-        let (length, stop) = measure(start);
+        let (length, stop) = measure(start, is_spark);
+        let change = ["set", "reset"].iter().find_map(|verb| strip_keyword(&start[..length], verb));
+        if let Some(value) = change.and_then(|change| strip_keyword(change, DIALECT)) {
+            // A `SET` without a value only asks.
+            let asks = value.is_empty() && strip_keyword(start, "set").is_some();
+            is_spark = (asks && is_spark) || value.to_lowercase().contains("spark");
+        }
         statements.push(ScriptStatement {
             text: &start[..length],
             line,
@@ -60,7 +80,7 @@ fn skip_filler(mut text: &str) -> &str {
 }
 
 /// The length of the statement that `text` starts with, and where its semicolon is.
-fn measure(text: &str) -> (usize, usize) {
+fn measure(text: &str, is_spark: bool) -> (usize, usize) {
     // In a SET, `/a/*/b`, `a--b` and `it's` are values: comments and quotes open only a word.
     let is_set = strip_keyword(text, "set").is_some();
     let (mut length, mut at) = (0, 0);
@@ -74,7 +94,7 @@ fn measure(text: &str) -> (usize, usize) {
         at += if is_set && !after_space && !before.ends_with('=') {
             next.len_utf8()
         } else {
-            token_length(rest, is_set).unwrap_or(next.len_utf8())
+            token_length(rest, is_set, is_spark).unwrap_or(next.len_utf8())
         };
         if !next.is_whitespace() {
             length = at;
@@ -101,11 +121,15 @@ fn comment_length(text: &str) -> Option<usize> {
 }
 
 /// The length of the quoted text or word that `text` starts with.
-fn token_length(text: &str, is_set: bool) -> Option<usize> {
+fn token_length(text: &str, is_set: bool, is_spark: bool) -> Option<usize> {
     let through = |from: usize, closer: &str| {
         text[from..].find(closer).map_or(text.len(), |found| from + found + closer.len())
     };
     match text.as_bytes() {
+        [quote @ (b'\'' | b'"'), ..] if is_spark && !is_set => Some(quoted_length(text, *quote, true)),
+        [b'r' | b'R', quote @ (b'\'' | b'"'), ..] if is_spark && !is_set => {
+            Some(1 + quoted_length(&text[1..], *quote, false))
+        }
         [quote @ (b'\'' | b'"' | b'`'), ..] => Some(quoted_length(text, *quote, false)),
         _ if is_set => None,
         [b'e' | b'E', b'\'', ..] => Some(1 + quoted_length(&text[1..], b'\'', true)),
@@ -135,6 +159,13 @@ mod tests {
 
     fn texts(script: &str) -> Vec<&str> {
         split_script(script).iter().map(|statement| statement.text).collect()
+    }
+
+    #[test]
+    fn quotes_follow_the_scripts_dialect() {
+        let script =
+            ["SET lakeway.dialect=spark", r"select 'a\';'", "RESET lakeway.dialect", r"select '\'", "x"];
+        assert_eq!(texts(&script.join(";")), script);
     }
 
     #[test]

@@ -96,6 +96,7 @@ pub(super) async fn describe(backend: &Backend, record: &Table) -> Result<TableS
         default_schema: schema_of(version.default_namespace),
         query_columns,
         settings: Vec::new(),
+        follows_session: true,
     };
     Ok(TableSpec {
         comment: properties.remove(COMMENT),

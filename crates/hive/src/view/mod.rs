@@ -102,6 +102,7 @@ fn query(record: &Table) -> Result<View> {
         default_schema: schema_of(namespace.collect()).or(before_spark_3),
         query_columns: numbered(record, COLUMN_COUNT, COLUMN)?,
         settings,
+        follows_session: false,
     })
 }
 

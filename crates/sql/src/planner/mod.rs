@@ -3,6 +3,7 @@
 mod constant;
 mod denials;
 mod references;
+mod spark;
 pub(crate) mod tree;
 mod views;
 
@@ -33,6 +34,7 @@ pub(crate) use self::denials::is_out_of_sight;
 pub(crate) use self::views::Within;
 use crate::checks::check_clauses;
 use crate::intercept::Run;
+use crate::language::Language;
 use crate::names::{LakeTable, Name, Relation, Scope};
 use crate::session::Session;
 use crate::store::Store;
@@ -179,7 +181,7 @@ impl<'a> Planner<'a> {
     async fn plan(&mut self, mut statement: Statement, within: &Within) -> Result<LogicalPlan> {
         let lowercase = self.state.config_options().sql_parser.enable_ident_normalization;
         let mut renamed = references::rename_unplannable(&mut statement, lowercase)?;
-        let from = check_clauses(&statement)?;
+        let from = check_clauses(&statement, &within.language)?;
         self.preview_functions(&from.functions).await?;
         let created = self.created_table(&statement)?;
         let (mut tables, mut denials) = (Vec::new(), Denials::default());
@@ -200,7 +202,10 @@ impl<'a> Planner<'a> {
             }
         }
         denials.check()?;
-        self.state_with_only(tables)?.statement_to_plan(statement).await
+        match &within.language {
+            Language::DataFusion => self.state_with_only(tables)?.statement_to_plan(statement).await,
+            Language::Spark(flavor) => self.plan_as_spark(statement, tables, flavor).await,
+        }
     }
 
     /// The name that one of DataFusion's own `CREATE` statements is about to define.
@@ -239,6 +244,11 @@ impl<'a> Planner<'a> {
             (None, Some(_)) => return Err(no_history().into()),
             (None, None) => return Ok(provider),
         };
+        if let Some(view) = table.view() {
+            let plan = self.stored_view(&relation, view, &table.schema()).await;
+            let plan = plan.context(|| format!("view `{relation}`"))?;
+            return self.in_zone(&relation.table.name.table, &(Arc::new(ViewTable::new(plan, None)) as _));
+        }
         self.in_zone(&relation.table.name.table, &(table as _))
     }
 

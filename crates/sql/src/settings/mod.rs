@@ -11,6 +11,7 @@ use datafusion::logical_expr::{LogicalPlan, ResetVariable, SetVariable, Statemen
 use datafusion::prelude::SessionContext;
 use lakeway_core::spark::{S3A_TLS, SPELLINGS};
 use lakeway_core::{Error, Properties, unknown_key};
+use lakeway_dialect::Flavor;
 
 use crate::names::{CatalogRef, Scope};
 use crate::session::Session;
@@ -22,6 +23,7 @@ pub const CATALOG_PREFIX: &str = "spark.sql.catalog.";
 pub const SESSION_CATALOG: &str = "spark_catalog";
 
 pub(crate) const TIME_ZONE: &str = "spark.sql.session.timeZone";
+pub(crate) const DIALECT: &str = "lakeway.dialect";
 const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
 const DEFAULT_CATALOG: &str = "spark.sql.defaultCatalog";
 const WAREHOUSE: &str = "spark.sql.warehouse.dir";
@@ -34,7 +36,7 @@ pub fn settings(ctx: &SessionContext) -> Properties {
 }
 
 /// The keys that take one of a few words. The first is the default.
-const CHOICES: [(&str, [&str; 2]); 1] = [(OVERWRITE_MODE, ["static", "dynamic"])];
+const CHOICES: [(&str, [&str; 2]); 2] = [(OVERWRITE_MODE, ["static", "dynamic"]), (DIALECT, ["datafusion", "spark"])];
 
 fn is_set_to(ctx: &SessionContext, key: &str, choice: &str) -> bool {
     Session::of(ctx).settings.lock().get(key).is_some_and(|set| set.eq_ignore_ascii_case(choice))
@@ -93,6 +95,12 @@ fn set_spark(ctx: &SessionContext, key: &str, value: &str) -> Result<(), Error> 
             let choices = choices.join(" or ");
             return Err(Error::invalid(format!("`{key}` is {choices}, not `{value}`")));
         }
+    } else if Flavor::knows(key) {
+        let is_spark = next.get(DIALECT).is_some_and(|set| set.eq_ignore_ascii_case("spark"));
+        if !value.is_empty() && !is_spark {
+            return Err(Error::invalid(format!("`{key}` needs `{DIALECT}=spark` first")));
+        }
+        next.get(key).map(|value| Flavor::default().set(key, value)).transpose()?;
     } else if no_effect::in_session(key, value) {
         no_effect::notice(key);
     } else if !session.accepted_prefixes.lock().iter().any(|prefix| key.starts_with(prefix)) {

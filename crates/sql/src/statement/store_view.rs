@@ -7,6 +7,7 @@ use lakeway_core::{Catalog, Column, Error, ResultExt, TableSpec, View};
 
 use super::create_table::Mode;
 use crate::intercept::{Run, StatementKind};
+use crate::language::Language;
 use crate::names::{LakeTable, Scope};
 use crate::output;
 use crate::planner::Planner;
@@ -85,16 +86,11 @@ impl StoreView {
         let default_catalog = Some(catalog).filter(|name| name != view.catalog.name());
         let default_schema = Some(schema);
         let stored =
-            View { sql: text, default_catalog, default_schema, query_columns, ..meaning(ctx) };
+            View { sql: text, default_catalog, default_schema, query_columns, ..Language::for_view(ctx) };
         spec.view = Some(stored);
         mode.create(run, &view, spec, None).await?;
         output::nothing(ctx)
     }
-}
-
-/// The dialect and the settings that the session's queries are read with.
-fn meaning(_ctx: &SessionContext) -> View {
-    View { dialect: "datafusion".into(), ..View::default() }
 }
 
 fn name_columns(spec: &mut TableSpec, names: Vec<(String, Option<String>)>) -> Result<(), Error> {
