@@ -44,7 +44,8 @@ impl Fixture {
     /// Runs the database's own SQL.
     async fn direct(&self, sql: &str, in_schema: bool) {
         let script = |choose: &str| {
-            let start = if in_schema { format!("{choose} {};", self.schema) } else { String::new() };
+            let start =
+                if in_schema { format!("{choose} {};", self.schema) } else { String::new() };
             sqlx::raw_sql(AssertSqlSafe(start + sql))
         };
         match Database::open(&self.properties, "jdbc-url").unwrap() {
@@ -75,9 +76,13 @@ async fn names_are_listed_quoted_and_matched_without_case() {
         assert!(lake.rows("DESCRIBE t").await[0].starts_with("n|int"));
         let (spelled, lower) = ("`Odd``\"; --`", "`odd``\"; --`");
         lake.run(&[&format!("INSERT INTO {lower} VALUES (8)")]).await;
-        let sql = format!("SELECT * FROM `{}`.{lower}, seen WHERE {spelled} > 7", schema.to_uppercase());
+        let sql =
+            format!("SELECT * FROM `{}`.{lower}, seen WHERE {spelled} > 7", schema.to_uppercase());
         assert_eq!(lake.rows(&sql).await, ["8|1"]);
-        assert_eq!(lake.refuses("SELECT * FROM `a'b`", "does not exist").await.kind(), ErrorKind::NotFound);
+        assert_eq!(
+            lake.refuses("SELECT * FROM `a'b`", "does not exist").await.kind(),
+            ErrorKind::NotFound
+        );
         lake.refuses("DROP TABLE t", "in the database").await;
         lake.refuses("DELETE FROM t", "DELETE").await;
     }
@@ -87,22 +92,32 @@ async fn names_are_listed_quoted_and_matched_without_case() {
 #[ignore = "needs servers: use tests/run"]
 async fn an_insert_commits_whole_or_not_at_all() {
     for name in SERVERS {
-        let setup = "CREATE TABLE t (id serial PRIMARY KEY, n int UNIQUE, s varchar(60) DEFAULT 'unsaid')";
+        let setup =
+            "CREATE TABLE t (id serial PRIMARY KEY, n int UNIQUE, s varchar(60) DEFAULT 'unsaid')";
         let Fixture { lake, .. } = Fixture::new(name, "", setup).await;
         let many = "SELECT value AS n, repeat('x', 50) AS s FROM range(20000)";
         let late_twin = format!("INSERT INTO t (n, s) SELECT n % 19999, s FROM ({many})");
         lake.refuses(&late_twin, "table `").await;
-        lake.refuses(&format!("INSERT INTO t (n, s) SELECT n - 20000 * (1 / (19999 - n)), s FROM ({many})"), "zero").await;
+        lake.refuses(
+            &format!("INSERT INTO t (n, s) SELECT n - 20000 * (1 / (19999 - n)), s FROM ({many})"),
+            "zero",
+        )
+        .await;
         lake.refuses("INSERT INTO t (s) VALUES (repeat('x', 61))", "too long").await;
         assert_eq!(lake.rows("SELECT count(*) FROM t").await, ["0"]);
 
         assert_eq!(lake.rows(&format!("INSERT INTO t (n, s) {many}")).await, ["20000"]);
-        lake.run(&["INSERT INTO t (n) SELECT -1 - n FROM t", "INSERT INTO t (n, s) VALUES (NULL, NULL)"]).await;
+        lake.run(&[
+            "INSERT INTO t (n) SELECT -1 - n FROM t",
+            "INSERT INTO t (n, s) VALUES (NULL, NULL)",
+        ])
+        .await;
         lake.ctx.sql("INSERT INTO t (n) VALUES (50000)").await.unwrap().collect().await.unwrap();
         let groups = lake.rows("SELECT left(s, 6), count(DISTINCT id) FROM t GROUP BY 1").await;
         assert_eq!(groups, ["NULL|1", "unsaid|20001", "xxxxxx|20000"]);
     }
-    let Fixture { lake, .. } = Fixture::new("MYSQL", "", "CREATE TABLE t (n int) ENGINE=MyISAM").await;
+    let Fixture { lake, .. } =
+        Fixture::new("MYSQL", "", "CREATE TABLE t (n int) ENGINE=MyISAM").await;
     lake.refuses("INSERT INTO t VALUES (1)", "no transactions").await;
 }
 
@@ -112,7 +127,9 @@ async fn rows_stream_and_a_dropped_query_frees_its_connection() {
     use futures::StreamExt;
     let digits = (0..10).map(|n| format!("({n})")).collect::<Vec<_>>().join(",");
     let tables = (0..12).map(|n| format!("d t{n}")).collect::<Vec<_>>().join(",");
-    let setup = format!("CREATE TABLE d (n int); INSERT INTO d VALUES {digits}; CREATE VIEW endless AS SELECT t0.n FROM {tables}");
+    let setup = format!(
+        "CREATE TABLE d (n int); INSERT INTO d VALUES {digits}; CREATE VIEW endless AS SELECT t0.n FROM {tables}"
+    );
     for name in SERVERS {
         let Fixture { lake, schema, properties } = Fixture::new(name, "", &setup).await;
         register(&lake.ctx, "one", &properties.with("jdbc.pool.max-size", "1"));
@@ -139,7 +156,11 @@ async fn absent_denied_and_unreachable_differ() {
             (properties.clone(), "absent", ErrorKind::NotFound),
             (stranger.clone().with("jdbc-url", server), "t", ErrorKind::Denied),
             (properties.with("jdbc-password", "hunter2"), "t", ErrorKind::Denied),
-            (stranger.with("jdbc-url", format!("{scheme}//{closed}/x")), "t", ErrorKind::Unreachable),
+            (
+                stranger.with("jdbc-url", format!("{scheme}//{closed}/x")),
+                "t",
+                ErrorKind::Unreachable,
+            ),
         ] {
             register(&lake.ctx, "other", &properties);
             let error = lake.refuses(&format!("SELECT * FROM other.{schema}.{table}"), table).await;

@@ -59,5 +59,6 @@ pub fn plan(
 
 /// Spark's `CAST` of `expr`, whose type is `from`.
 pub fn cast(expr: Expr, from: &DataType, to: &DataType, flavor: &Flavor) -> Result<Expr> {
-    Ok(Rules::new(flavor, None)?.cast(Value::new(expr, from.clone()), to)?.expr)
+    let rules = Rules::new(flavor, None)?;
+    Ok(rules.cast(rules.admit(Value::new(expr, from.clone())), to)?.expr)
 }

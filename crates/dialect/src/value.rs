@@ -48,7 +48,11 @@ impl Value {
 
     /// Arrow's cast, which the optimizer sees through. Only for where it agrees with Spark's.
     pub(crate) fn retyped(self, to: &DataType) -> Self {
-        if self.data_type == *to { self } else { Self::new(cast(self.expr, to.clone()), to.clone()) }
+        if self.data_type == *to {
+            self
+        } else {
+            Self::new(cast(self.expr, to.clone()), to.clone())
+        }
     }
 
     /// This where `condition` is true, and otherwise NULL.

@@ -17,7 +17,7 @@ use crate::vendor::{MySql, Postgres, Vendor};
 const URL: &str = "jdbc-url";
 
 fn property_keys() -> Vec<&'static str> {
-    [&[URL], PROPERTY_KEYS].concat()
+    [&[URL][..], PROPERTY_KEYS].concat()
 }
 
 /// Opens the catalogs of one provider.
@@ -47,7 +47,9 @@ impl CatalogFactory for JdbcFactory {
         let catalog = JdbcCatalog::open(properties)?;
         if catalog.kind != *self {
             let (asked, found) = (self.provider(), catalog.kind.provider());
-            return Err(Error::invalid(format!("this `{URL}` needs the provider `{found}`, not `{asked}`")));
+            return Err(Error::invalid(format!(
+                "this `{URL}` needs the provider `{found}`, not `{asked}`"
+            )));
         }
         Ok(Arc::new(catalog))
     }
@@ -66,7 +68,9 @@ impl JdbcCatalog {
         properties.check_keys(&property_keys())?;
         let database = Database::open(properties, URL)?;
         let (kind, vendor): (_, Arc<dyn Vendor>) = match &database {
-            Database::MySql(pool) => (JdbcFactory::MySql, Arc::new(MySql::new(&pool.value_options())?)),
+            Database::MySql(pool) => {
+                (JdbcFactory::MySql, Arc::new(MySql::new(&pool.value_options())?))
+            }
             Database::Postgres(_) => (JdbcFactory::Postgres, Arc::new(Postgres)),
         };
         Ok(Self { kind, backend: Backend { database, vendor } })
@@ -113,7 +117,9 @@ impl JdbcCatalog {
     async fn check_hidden(&self, name: &TableName) -> Result<()> {
         let probe = format!("SELECT 1 FROM {} LIMIT 0", self.backend.vendor.table_name(name));
         match lookup::<0>(&self.backend.database, &probe).await {
-            Err(error) if matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unreachable) => Err(error),
+            Err(error) if matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unreachable) => {
+                Err(error)
+            }
             _ => Ok(()),
         }
     }
@@ -122,27 +128,38 @@ impl JdbcCatalog {
 /// The row that starts with `name`; or else the only one that does in another case.
 fn choose(what: &str, name: &str, mut rows: Vec<[String; 2]>) -> Result<[String; 2]> {
     let has_exact = rows.iter().any(|[listed, _]| listed == name);
-    rows.retain(|[listed, _]| if has_exact { listed == name } else { listed.to_lowercase() == name.to_lowercase() });
-    rows.into_iter().exactly_one().map_err(|others| match others.map(|[listed, _]| listed).join("`, `") {
-        none if none.is_empty() => Error::not_found(format!("{what} `{name}` does not exist")),
-        several => Error::invalid(format!("{what} `{name}` could be any of `{several}`; quote one")),
+    rows.retain(|[listed, _]| {
+        if has_exact { listed == name } else { listed.to_lowercase() == name.to_lowercase() }
+    });
+    rows.into_iter().exactly_one().map_err(|others| {
+        match others.map(|[listed, _]| listed).join("`, `") {
+            none if none.is_empty() => Error::not_found(format!("{what} `{name}` does not exist")),
+            several => {
+                Error::invalid(format!("{what} `{name}` could be any of `{several}`; quote one"))
+            }
+        }
     })
 }
 
 fn no_ddl() -> Error {
-    Error::unsupported("a SQL database's schemas and tables are created and dropped in the database")
+    Error::unsupported(
+        "a SQL database's schemas and tables are created and dropped in the database",
+    )
 }
 
 #[async_trait]
 impl Catalog for JdbcCatalog {
     async fn list_schemas(&self) -> Result<Vec<String>> {
-        let schemas = lookup(&self.backend.database, self.backend.vendor.schemas()).await?;
+        let schemas = lookup::<1>(&self.backend.database, self.backend.vendor.schemas()).await?;
         Ok(schemas.into_iter().map(|[name]| name).collect())
     }
 
     async fn describe_schema(&self, schema: &str) -> Result<SchemaSpec> {
         let [_, comment] = self.schema(schema).await?;
-        Ok(SchemaSpec { comment: Some(comment).filter(|it| !it.is_empty()), ..SchemaSpec::default() })
+        Ok(SchemaSpec {
+            comment: Some(comment).filter(|it| !it.is_empty()),
+            ..SchemaSpec::default()
+        })
     }
 
     async fn create_schema(&self, _: &str, _: SchemaSpec) -> Result<()> {

@@ -50,13 +50,20 @@ pub(crate) enum Comparison {
     Rechecked,
     /// As the SQL `bytes` is. Comparing the column too lets an index find equal text, unless the
     /// column's character set lacks some of it.
-    Text { bytes: String, is_unicode: bool },
+    Text {
+        bytes: String,
+        is_unicode: bool,
+    },
     /// For equality, with text in the one form that is read.
     Uuid,
 }
 
 impl Mapping {
-    pub(crate) fn new(data_type: DataType, select: impl Into<String>, comparison: Comparison) -> Self {
+    pub(crate) fn new(
+        data_type: DataType,
+        select: impl Into<String>,
+        comparison: Comparison,
+    ) -> Self {
         Self { data_type, select: select.into(), comparison }
     }
 
@@ -108,7 +115,8 @@ pub(crate) fn decode(texts: &StringArray, to: &DataType) -> Result<ArrayRef> {
             cast(&lists.finish(), to)
         }
         _ => cast(texts, to).map_err(|error| {
-            let has_zero_date = |text: &str| text.get(..10).is_some_and(|date| date.contains("-00"));
+            let has_zero_date =
+                |text: &str| text.get(..10).is_some_and(|date| date.contains("-00"));
             match to.is_temporal() && texts.iter().flatten().any(has_zero_date) {
                 true => Error::unsupported(
                     "it has a zero date; add `zeroDateTimeBehavior=CONVERT_TO_NULL` to the URL",
@@ -140,15 +148,19 @@ fn texts(values: &dyn Array) -> Result<Vec<Option<String>>> {
                 Some(text) => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
                 None => "NULL".to_owned(),
             };
-            let list = |items: ArrayRef| Ok(format!("{{{}}}", texts(&items)?.into_iter().map(quoted).join(",")));
+            let list = |items: ArrayRef| {
+                Ok(format!("{{{}}}", texts(&items)?.into_iter().map(quoted).join(",")))
+            };
             values.as_list::<i32>().iter().map(|items| items.map(list).transpose()).collect()
         }
         _ => {
             // Sessions are in UTC, and so are the columns' instants.
             let time = Some("%Y-%m-%d %H:%M:%S%.6f");
-            let options = FormatOptions::new().with_timestamp_format(time).with_timestamp_tz_format(time);
+            let options =
+                FormatOptions::new().with_timestamp_format(time).with_timestamp_tz_format(time);
             let formatter = ArrayFormatter::try_new(values, &options)?;
-            let text = |at| values.is_valid(at).then(|| formatter.value(at).try_to_string()).transpose();
+            let text =
+                |at| values.is_valid(at).then(|| formatter.value(at).try_to_string()).transpose();
             Ok((0..values.len()).map(text).try_collect()?)
         }
     }

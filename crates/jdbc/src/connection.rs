@@ -69,7 +69,10 @@ impl Connection {
 }
 
 /// The rows of a small query, with NULL as empty text.
-pub(crate) async fn lookup<const N: usize>(database: &Database, sql: &str) -> Result<Vec<[String; N]>> {
+pub(crate) async fn lookup<const N: usize>(
+    database: &Database,
+    sql: &str,
+) -> Result<Vec<[String; N]>> {
     let mut connection = Connection::to(database).await?;
     let rows = connection.run(sql).await?;
     connection.release();
@@ -86,7 +89,13 @@ pub(crate) async fn lookup<const N: usize>(database: &Database, sql: &str) -> Re
 impl Rows<'_> {
     pub(crate) async fn next_chunk(&mut self) -> Result<Option<Vec<Row>>> {
         let chunks = &mut self.chunks;
-        let next = async move { chunks.next().await.map(|rows| rows.into_iter().collect()).transpose() };
+        let next = async move {
+            chunks
+                .next()
+                .await
+                .map(|rows| rows.into_iter().collect::<sqlx::Result<Vec<Row>>>())
+                .transpose()
+        };
         match self.database {
             Database::MySql(pool) => pool.answer(next).await,
             Database::Postgres(pool) => pool.answer(next).await,

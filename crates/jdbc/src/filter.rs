@@ -19,16 +19,21 @@ pub(crate) struct Condition {
 
 impl JdbcTable {
     pub(crate) fn condition(&self, filter: &Expr) -> Option<Condition> {
-        let truth = |of: &Expr, value: bool| self.compare(of, Eq, &[&Expr::Literal(value.into(), None)]);
+        let truth =
+            |of: &Expr, value: bool| self.compare(of, Eq, &[&Expr::Literal(value.into(), None)]);
         match filter {
             Expr::BinaryExpr(BinaryExpr { left, op: op @ (And | Or), right }) => {
                 let (left, right) = (self.condition(left)?, self.condition(right)?);
                 let sql = format!("({} {op} {})", left.sql, right.sql);
                 Some(Condition { sql, is_rechecked: left.is_rechecked || right.is_rechecked })
             }
-            Expr::BinaryExpr(BinaryExpr { left, op: op @ (Eq | NotEq | Lt | LtEq | Gt | GtEq), right }) => {
-                self.compare(left, *op, &[right]).or_else(|| self.compare(right, op.swap()?, &[left]))
-            }
+            Expr::BinaryExpr(BinaryExpr {
+                left,
+                op: op @ (Eq | NotEq | Lt | LtEq | Gt | GtEq),
+                right,
+            }) => self
+                .compare(left, *op, &[right])
+                .or_else(|| self.compare(right, op.swap()?, &[left])),
             Expr::InList(InList { expr, list, negated }) => {
                 self.compare(expr, if *negated { NotEq } else { Eq }, &list.iter().collect_vec())
             }
@@ -55,13 +60,16 @@ impl JdbcTable {
     /// With several `values`, `=` is `IN` and `<>` is `NOT IN`.
     fn compare(&self, column: &Expr, op: Operator, values: &[&Expr]) -> Option<Condition> {
         let (column, mapping) = self.operand(column)?;
-        let values: Vec<&ScalarValue> = values.iter().map(|value| value.as_literal()).collect::<Option<_>>()?;
+        let values: Vec<&ScalarValue> =
+            values.iter().map(|value| value.as_literal()).collect::<Option<_>>()?;
         if !values.iter().all(|value| value.data_type() == mapping.data_type && !value.is_null()) {
             return None;
         }
         let array = ScalarValue::iter_to_array(values.iter().copied().cloned()).ok()?;
         let literals = literals(&array, self.vendor()).ok()?;
-        if mapping.data_type.is_temporal() && !literals.iter().all(|literal| has_common_year(literal)) {
+        if mapping.data_type.is_temporal()
+            && !literals.iter().all(|literal| has_common_year(literal))
+        {
             return None;
         }
         let test = match (op, &literals[..]) {
@@ -77,11 +85,15 @@ impl JdbcTable {
         let sql = match &mapping.comparison {
             Comparison::Plain | Comparison::Rechecked => format!("{} {test}", mapping.select),
             Comparison::Where(is_real) => format!("({name} {test} AND {is_real})"),
-            Comparison::Text { bytes, is_unicode } if op == Eq && (*is_unicode || all_texts(str::is_ascii)) => {
+            Comparison::Text { bytes, is_unicode }
+                if op == Eq && (*is_unicode || all_texts(str::is_ascii)) =>
+            {
                 format!("({name} {test} AND {bytes} {test})")
             }
             Comparison::Text { bytes, .. } => format!("{bytes} {test}"),
-            Comparison::Uuid if matches!(op, Eq | NotEq) && all_texts(is_uuid) => format!("{name} {test}"),
+            Comparison::Uuid if matches!(op, Eq | NotEq) && all_texts(is_uuid) => {
+                format!("{name} {test}")
+            }
             Comparison::Uuid | Comparison::Never => return None,
         };
         Some(Condition { sql, is_rechecked: matches!(mapping.comparison, Comparison::Rechecked) })

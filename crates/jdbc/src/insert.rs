@@ -48,8 +48,10 @@ impl Insert {
 
     async fn write(&self, mut batches: SendableRecordBatchStream) -> Result<u64> {
         let vendor = self.table.vendor();
-        let names = self.given.iter().map(|at| vendor.name(&self.table.columns[*at].name)).join(", ");
-        let start = format!("INSERT INTO {} ({names}) VALUES ", vendor.table_name(&self.table.name));
+        let names =
+            self.given.iter().map(|at| vendor.name(&self.table.columns[*at].name)).join(", ");
+        let start =
+            format!("INSERT INTO {} ({names}) VALUES ", vendor.table_name(&self.table.name));
         let mut connection = Connection::to(&self.table.backend.database).await?;
         for statement in vendor.begin() {
             connection.run(statement).await?;
@@ -81,7 +83,9 @@ impl Insert {
             literals(batch.column(*at), self.table.vendor()).context(|| format!("column `{name}`"))
         };
         let columns: Vec<Vec<String>> = self.given.iter().map(column).try_collect()?;
-        Ok((0..batch.num_rows()).map(|row| columns.iter().map(|column| &column[row]).join(",")).collect())
+        Ok((0..batch.num_rows())
+            .map(|row| columns.iter().map(|column| &column[row]).join(","))
+            .collect())
     }
 }
 
@@ -91,7 +95,11 @@ impl DataSink for Insert {
         &self.schema
     }
 
-    async fn write_all(&self, batches: SendableRecordBatchStream, _: &Arc<TaskContext>) -> DataFusionResult<u64> {
+    async fn write_all(
+        &self,
+        batches: SendableRecordBatchStream,
+        _: &Arc<TaskContext>,
+    ) -> DataFusionResult<u64> {
         Ok(self.write(batches).await.context(|| self.table.label())?)
     }
 }

@@ -42,10 +42,12 @@ impl Scan {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Self> {
-        let columns = projection.iter().map(|at| table.columns[*at].mapping().map(|it| &*it.select));
+        let columns =
+            projection.iter().map(|at| table.columns[*at].mapping().map(|it| &*it.select));
         let columns: Vec<&str> = columns.try_collect()?;
         let columns = if columns.is_empty() { "1".into() } else { columns.join(", ") };
-        let mut select = format!("SELECT {columns} FROM {}", table.vendor().table_name(&table.name));
+        let mut select =
+            format!("SELECT {columns} FROM {}", table.vendor().table_name(&table.name));
         let conditions = filters.iter().filter_map(|filter| table.condition(filter));
         for (at, condition) in conditions.enumerate() {
             select += &format!(" {} {}", if at == 0 { "WHERE" } else { "AND" }, condition.sql);
@@ -56,10 +58,18 @@ impl Scan {
 
     fn sql(&self) -> String {
         let limit = self.limit.and_then(|limit| i64::try_from(limit).ok());
-        format!("{}{}", self.select, limit.map(|limit| format!(" LIMIT {limit}")).unwrap_or_default())
+        format!(
+            "{}{}",
+            self.select,
+            limit.map(|limit| format!(" LIMIT {limit}")).unwrap_or_default()
+        )
     }
 
-    async fn next_batch(&self, rows: &mut Rows<'_>, batch_rows: usize) -> Result<Option<RecordBatch>> {
+    async fn next_batch(
+        &self,
+        rows: &mut Rows<'_>,
+        batch_rows: usize,
+    ) -> Result<Option<RecordBatch>> {
         let mut texts = self.schema.fields().iter().map(|_| StringBuilder::new()).collect_vec();
         let (mut count, mut bytes) = (0, 0);
         while count < batch_rows
@@ -77,16 +87,25 @@ impl Scan {
             }
         }
         let columns = texts.iter_mut().zip(self.schema.fields()).map(|(texts, field)| {
-            decode(&texts.finish(), field.data_type()).context(|| format!("column `{}`", field.name()))
+            decode(&texts.finish(), field.data_type())
+                .context(|| format!("column `{}`", field.name()))
         });
         let options = RecordBatchOptions::new().with_row_count(Some(count));
-        let batch = RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns.try_collect()?, &options)?;
+        let batch = RecordBatch::try_new_with_options(
+            Arc::clone(&self.schema),
+            columns.try_collect()?,
+            &options,
+        )?;
         Ok((count > 0).then_some(batch))
     }
 }
 
 impl DataSource for Scan {
-    fn open(&self, _: usize, context: Arc<TaskContext>) -> DataFusionResult<SendableRecordBatchStream> {
+    fn open(
+        &self,
+        _: usize,
+        context: Arc<TaskContext>,
+    ) -> DataFusionResult<SendableRecordBatchStream> {
         let mut stream = RecordBatchReceiverStream::builder(Arc::clone(&self.schema), 1);
         let (scan, batches, label) = (self.clone(), stream.tx(), self.table.label());
         let read = async move {
@@ -95,7 +114,9 @@ impl DataSource for Scan {
                 connection.run(setting).await?;
             }
             let mut rows = connection.query(&scan.sql());
-            while let Some(batch) = scan.next_batch(&mut rows, context.session_config().batch_size()).await? {
+            while let Some(batch) =
+                scan.next_batch(&mut rows, context.session_config().batch_size()).await?
+            {
                 if batches.send(Ok(batch)).await.is_err() {
                     return Ok(());
                 }
@@ -134,7 +155,10 @@ impl DataSource for Scan {
         self.limit
     }
 
-    fn try_swapping_with_projection(&self, _: &ProjectionExprs) -> DataFusionResult<Option<Arc<dyn DataSource>>> {
+    fn try_swapping_with_projection(
+        &self,
+        _: &ProjectionExprs,
+    ) -> DataFusionResult<Option<Arc<dyn DataSource>>> {
         Ok(None)
     }
 

@@ -49,7 +49,9 @@ impl JdbcTable {
     pub(crate) async fn load(backend: &Backend, name: TableName) -> Result<Option<Self>> {
         let Backend { database, vendor } = backend;
         let (schema, table) = (vendor.text(&name.schema)?, vendor.text(&name.table)?);
-        let Some([comment, rows, can_roll_back]) = lookup(database, &vendor.table(&schema, &table)).await?.pop() else {
+        let Some([comment, rows, can_roll_back]) =
+            lookup::<3>(database, &vendor.table(&schema, &table)).await?.pop()
+        else {
             return Ok(None);
         };
         let column = |[name, declared, nullable, comment, kind, charset]: [String; 6]| Column {
@@ -92,9 +94,11 @@ impl JdbcTable {
     }
 
     pub(crate) fn describe(&self) -> TableSpec {
-        let present = |comment: &String| Some(comment.clone()).filter(|comment| !comment.is_empty());
+        let present =
+            |comment: &String| Some(comment.clone()).filter(|comment| !comment.is_empty());
         let columns = self.columns.iter().map(|column| {
-            let mapped = column.mapping.as_ref().and_then(|mapping| type_name(&mapping.data_type).ok());
+            let mapped =
+                column.mapping.as_ref().and_then(|mapping| type_name(&mapping.data_type).ok());
             lakeway_core::Column {
                 name: column.name.clone(),
                 type_name: mapped.unwrap_or_else(|| column.declared.clone()),
@@ -122,7 +126,10 @@ impl TableProvider for JdbcTable {
         self.omitted.get(self.schema.index_of(name).ok()?)
     }
 
-    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> DataFusionResult<Vec<TableProviderFilterPushDown>> {
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> DataFusionResult<Vec<TableProviderFilterPushDown>> {
         let support = |filter: &&Expr| match self.condition(filter) {
             None => TableProviderFilterPushDown::Unsupported,
             Some(condition) if condition.is_rechecked => TableProviderFilterPushDown::Inexact,

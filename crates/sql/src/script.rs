@@ -126,7 +126,9 @@ fn token_length(text: &str, is_set: bool, is_spark: bool) -> Option<usize> {
         text[from..].find(closer).map_or(text.len(), |found| from + found + closer.len())
     };
     match text.as_bytes() {
-        [quote @ (b'\'' | b'"'), ..] if is_spark && !is_set => Some(quoted_length(text, *quote, true)),
+        [quote @ (b'\'' | b'"'), ..] if is_spark && !is_set => {
+            Some(quoted_length(text, *quote, true))
+        }
         [b'r' | b'R', quote @ (b'\'' | b'"'), ..] if is_spark && !is_set => {
             Some(1 + quoted_length(&text[1..], *quote, false))
         }
@@ -163,8 +165,13 @@ mod tests {
 
     #[test]
     fn quotes_follow_the_scripts_dialect() {
-        let script =
-            ["SET lakeway.dialect=spark", r"select 'a\';'", "RESET lakeway.dialect", r"select '\'", "x"];
+        let script = [
+            "SET lakeway.dialect=spark",
+            r"select 'a\';'",
+            "RESET lakeway.dialect",
+            r"select '\'",
+            "x",
+        ];
         assert_eq!(texts(&script.join(";")), script);
     }
 

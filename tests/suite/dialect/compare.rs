@@ -16,7 +16,10 @@ const BATCH: usize = 100;
 fn read(file: &str) -> Vec<String> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("suite/dialect/cases").join(file);
     let text = std::fs::read_to_string(path).unwrap();
-    text.lines().filter(|line| !line.is_empty() && !line.starts_with("--")).map(Into::into).collect()
+    text.lines()
+        .filter(|line| !line.is_empty() && !line.starts_with("--"))
+        .map(Into::into)
+        .collect()
 }
 
 /// A statement whose rows are each the number of one of `cases` and some text.
@@ -30,17 +33,30 @@ fn expressions(cases: &[(usize, &str)]) -> String {
 }
 
 fn queries(cases: &[(usize, &str)]) -> String {
-    let rows = |(at, case): &(usize, &str)| format!("SELECT {at}, CAST(struct(*) AS string) FROM ({case})");
+    let rows = |(at, case): &(usize, &str)| {
+        format!("SELECT {at}, CAST(struct(*) AS string) FROM ({case})")
+    };
     cases.iter().map(rows).collect::<Vec<_>>().join(" UNION ALL ")
 }
 
 /// What each case gives in Spark. A batch that fails is halved until the cause is found.
-async fn ask_spark(setup: &[&str], cases: &[(usize, &str)], combine: Combine) -> BTreeMap<usize, Result<Vec<String>, String>> {
+async fn ask_spark(
+    setup: &[&str],
+    cases: &[(usize, &str)],
+    combine: Combine,
+) -> BTreeMap<usize, Result<Vec<String>, String>> {
     let (mut answers, mut batches) = (BTreeMap::new(), cases.chunks(BATCH).collect::<Vec<_>>());
     while let Some(batch) = batches.pop() {
-        match (spark::try_run(&[setup, &[&combine(batch)]].concat()).await, batch) {
+        match (spark::try_run(&[setup, &[combine(batch).as_str()][..]].concat()).await, batch) {
             (Ok(rows), _) => answers.extend(batch.iter().map(|(at, _)| {
-                (*at, Ok(rows.iter().filter(|row| row.starts_with(&format!("{at}|"))).cloned().collect()))
+                (
+                    *at,
+                    Ok(rows
+                        .iter()
+                        .filter(|row| row.starts_with(&format!("{at}|")))
+                        .cloned()
+                        .collect()),
+                )
             })),
             (Err(error), [(at, _)]) => drop(answers.insert(*at, Err(error))),
             (Err(_), _) => batches.extend(batch.chunks(batch.len().div_ceil(2))),
@@ -51,9 +67,11 @@ async fn ask_spark(setup: &[&str], cases: &[(usize, &str)], combine: Combine) ->
 
 async fn compare(file: &str, combine: Combine, ansi: bool) {
     let (lines, mode) = (read(file), format!("SET spark.sql.ansi.enabled = {ansi}"));
-    let (setup, lines): (Vec<&str>, Vec<&str>) =
-        lines.iter().map(String::as_str).partition(|line| line.starts_with("SET ") || line.starts_with("CREATE "));
-    let setup = [&[mode.as_str()], &setup[..]].concat();
+    let (setup, lines): (Vec<&str>, Vec<&str>) = lines
+        .iter()
+        .map(String::as_str)
+        .partition(|line| line.starts_with("SET ") || line.starts_with("CREATE "));
+    let setup = [&[mode.as_str()][..], &setup[..]].concat();
     let lake = in_spark_dialect(Lake::embedded().await).await;
     lake.run(&setup).await;
 
@@ -77,11 +95,16 @@ async fn compare(file: &str, combine: Combine, ansi: bool) {
             (ours, theirs) => {
                 let ours = ours.map_err(|error| error.to_string());
                 let [ours, theirs] = [&ours, theirs].map(|answer| format!("{answer:?}"));
-                differences.push(format!("{}\n  Lakeway: {ours:.400}\n  Spark:   {theirs:.400}", case.1));
+                differences
+                    .push(format!("{}\n  Lakeway: {ours:.400}\n  Spark:   {theirs:.400}", case.1));
             }
         }
     }
-    assert!(!good.is_empty() && differences.is_empty(), "{file}, {mode}:\n{}", differences.join("\n"));
+    assert!(
+        !good.is_empty() && differences.is_empty(),
+        "{file}, {mode}:\n{}",
+        differences.join("\n")
+    );
 }
 
 macro_rules! cases {
@@ -110,10 +133,15 @@ cases! {
 fn every_function_is_compared_and_documented() {
     let files = ["operators", "functions", "times", "clauses", "aggregates", "subqueries"];
     let cases = files.map(|file| read(&format!("{file}.txt")).join("\n")).join("\n");
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/dialect.md")).unwrap();
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/dialect.md"))
+            .unwrap();
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let is_called = |name: &str| cases.match_indices(&format!("{name}(")).any(|(at, _)| !cases[..at].ends_with(is_word));
+    let is_called = |name: &str| {
+        cases.match_indices(&format!("{name}(")).any(|(at, _)| !cases[..at].ends_with(is_word))
+    };
     let names = lakeway_dialect::function_names().into_iter();
-    let missing: Vec<_> = names.filter(|name| !is_called(name) || !manual.contains(&format!("`{name}`"))).collect();
+    let missing: Vec<_> =
+        names.filter(|name| !is_called(name) || !manual.contains(&format!("`{name}`"))).collect();
     assert_eq!(missing, [""; 0]);
 }

@@ -36,7 +36,10 @@ async fn sparks_views_mean_what_they_do_in_spark() {
     let loose = lake.agree("SELECT * FROM loose").await;
     assert!(loose.contains(&"7|1.0|s|2024-01-02|2024-01-01 20:00:00|NULL".into()), "{loose:?}");
     assert_eq!(lake.agree("SELECT * FROM named, everything WHERE s = 'x'").await, ["3|3|2|x|NULL"]);
-    assert_eq!(lake.rows("SELECT * FROM on_ice").await, lake.spark(&[&format!("SELECT * FROM {iceberg}")]).await);
+    assert_eq!(
+        lake.rows("SELECT * FROM on_ice").await,
+        lake.spark(&[&format!("SELECT * FROM {iceberg}")]).await
+    );
     lake.refuses("SELECT * FROM strict", "'x' cannot be cast to int").await;
     lake.refuses("SELECT * FROM odd", "the function `sentences`").await;
     lake.refuses("SELECT * FROM cased", "spark.sql.caseSensitive=true").await;

@@ -59,13 +59,21 @@ async fn filters_give_datafusions_answer() {
         lake.ctx.register_table("datafusion.public.kept", copy.into_view()).unwrap();
         for (filter, is_pushed) in FILTERS {
             let sql = format!("SELECT id FROM t WHERE {filter}");
-            let expected = lake.rows(&format!("SELECT id FROM datafusion.public.kept WHERE {filter}")).await;
+            let expected =
+                lake.rows(&format!("SELECT id FROM datafusion.public.kept WHERE {filter}")).await;
             assert_eq!(lake.rows(&sql).await, expected, "{server}: {filter}");
             assert_eq!(lake.rows(&format!("{sql} LIMIT 2")).await.len(), expected.len().min(2));
             let plan = lake.rows(&format!("EXPLAIN {sql}")).await.concat();
             assert!(!is_pushed || plan.contains(" WHERE "), "{server}: {filter}: {plan}");
         }
-        let plan = lake.rows("EXPLAIN SELECT s FROM t WHERE id > 1 LIMIT 2").await.concat().replace(['`', '"'], "");
-        assert!(plan.contains("sql=SELECT s FROM") && plan.contains("WHERE id > 1 LIMIT 2"), "{plan}");
+        let plan = lake
+            .rows("EXPLAIN SELECT s FROM t WHERE id > 1 LIMIT 2")
+            .await
+            .concat()
+            .replace(['`', '"'], "");
+        assert!(
+            plan.contains("sql=SELECT s FROM") && plan.contains("WHERE id > 1 LIMIT 2"),
+            "{plan}"
+        );
     }
 }

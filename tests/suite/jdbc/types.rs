@@ -4,7 +4,9 @@ use super::Fixture;
 
 /// For each column: its type, a value in the database's SQL, and that value here.
 async fn round_trip(server: &str, columns: &[(&str, &str, &str)]) {
-    let list = |part: &dyn Fn(usize) -> String, between| (0..columns.len()).map(part).collect::<Vec<_>>().join(between);
+    let list = |part: &dyn Fn(usize) -> String, between| {
+        (0..columns.len()).map(part).collect::<Vec<_>>().join(between)
+    };
     let definition = list(&|at| format!("c{at} {}", columns[at].0), ", ");
     let (values, nulls) = (list(&|at| columns[at].1.into(), ", "), list(&|_| "NULL".into(), ", "));
     let setup = format!(
@@ -34,7 +36,11 @@ async fn mysql() {
         ("int unsigned", "4294967295", "4294967295"),
         ("bigint", "-9223372036854775808", "-9223372036854775808"),
         ("bigint unsigned", "18446744073709551615", "18446744073709551615"),
-        ("decimal(38,10)", "-1234567890123456789012345678.05", "-1234567890123456789012345678.0500000000"),
+        (
+            "decimal(38,10)",
+            "-1234567890123456789012345678.05",
+            "-1234567890123456789012345678.0500000000",
+        ),
         ("decimal(65,30)", "1.5", "1.500000000000000000"),
         ("float", "1.2345678", "1.2345678"),
         ("double", "1.7976931348623157e308", "1.7976931348623157e308"),
@@ -59,7 +65,6 @@ async fn mysql() {
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
 async fn postgres() {
-    let uuid = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";
     let columns = [
         ("boolean", "true", "true"),
         ("smallint", "-32768", "-32768"),
@@ -79,7 +84,7 @@ async fn postgres() {
         ("char(3)", "'a'", "a  "),
         ("text", r"'😀''\'", "😀'\\"),
         ("mood", "'ok'", "ok"),
-        ("uuid", &format!("'{uuid}'"), uuid),
+        ("uuid", "'A0EEBC999C0B4EF8BB6D6BB9BD380A11'", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"),
         ("json", r#"'{"b":1, "a":2}'"#, r#"{"b":1, "a":2}"#),
         ("jsonb", r#"'{"b":1, "a":2}'"#, r#"{"a": 2, "b": 1}"#),
         ("bytea", r"'\x0027'", "\0'"),
@@ -108,7 +113,11 @@ async fn what_cannot_be_read_fails_only_the_queries_that_use_it() {
         lake.run(&["INSERT INTO t (id) VALUES (2)"]).await;
         assert_eq!(lake.rows("SELECT id FROM t").await, ["1", "2"]);
         assert!(lake.rows("DESCRIBE t").await.iter().any(|row| row.starts_with("place|point")));
-        for sql in ["SELECT * FROM t", "SELECT id FROM t WHERE place IS NULL", "INSERT INTO t (place) VALUES ('x')"] {
+        for sql in [
+            "SELECT * FROM t",
+            "SELECT id FROM t WHERE place IS NULL",
+            "INSERT INTO t (place) VALUES ('x')",
+        ] {
             lake.refuses(sql, "column `place` has the type point").await;
         }
         for column in ["a", "b", "c"] {
@@ -127,5 +136,8 @@ async fn the_urls_options_decide_what_zero_dates_and_flags_are() {
     let options = "?zeroDateTimeBehavior=CONVERT_TO_NULL&tinyInt1isBit=false";
     let Fixture { lake, .. } = Fixture::new("MYSQL", options, setup).await;
     assert_eq!(lake.rows("SELECT * FROM t WHERE d IS NULL").await, ["2|NULL|NULL", "3|NULL|NULL"]);
-    assert_eq!(lake.rows("SELECT flag FROM t WHERE d < '2025-01-01' OR ts < '2025-01-01'").await, ["4"]);
+    assert_eq!(
+        lake.rows("SELECT flag FROM t WHERE d < '2025-01-01' OR ts < '2025-01-01'").await,
+        ["4"]
+    );
 }

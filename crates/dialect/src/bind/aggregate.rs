@@ -22,7 +22,7 @@ type Sets = Vec<Vec<Expr>>;
 pub(super) struct Grouping {
     pub(super) keys: Vec<Expr>,
     /// With `ROLLUP`, `CUBE` or `GROUPING SETS`.
-    sets: Option<Sets>,
+    pub(super) sets: Option<Sets>,
 }
 
 fn is_aggregate(expr: &Expr) -> bool {
@@ -34,7 +34,12 @@ fn has_aggregate(expr: &Expr) -> bool {
 }
 
 impl Binder<'_> {
-    pub(super) fn grouping(&self, by: &GroupByExpr, items: &[Named], scope: &Scope) -> Result<Grouping> {
+    pub(super) fn grouping(
+        &self,
+        by: &GroupByExpr,
+        items: &[Named],
+        scope: &Scope,
+    ) -> Result<Grouping> {
         let (list, modifiers) = match by {
             GroupByExpr::Expressions(list, modifiers) => (list, modifiers),
             GroupByExpr::All(modifiers) if modifiers.is_empty() => {
@@ -53,7 +58,9 @@ impl Binder<'_> {
             [] => (Vec::new(), list.clone()),
             [GroupByWithModifier::Rollup] => (Vec::new(), vec![ast::Expr::Rollup(alone)]),
             [GroupByWithModifier::Cube] => (Vec::new(), vec![ast::Expr::Cube(alone)]),
-            [GroupByWithModifier::GroupingSets(sets)] => (bind(&alone)?.concat(), vec![sets.clone()]),
+            [GroupByWithModifier::GroupingSets(sets)] => {
+                (bind(&alone)?.concat(), vec![sets.clone()])
+            }
             _ => return Err(unsupported(quoted(by))),
         };
         let (mut sets, mut has_sets) = (vec![Vec::new()], false);
@@ -107,11 +114,14 @@ impl Binder<'_> {
             });
             stored.push((key.clone(), Expr::from(column)));
         }
-        let column_of = |key: &Expr| stored.iter().find(|(old, _)| old == key).map(|pair| pair.1.clone());
+        let column_of =
+            |key: &Expr| stored.iter().find(|(old, _)| old == key).map(|pair| pair.1.clone());
         sets = sets.filter(|_| !keys.is_empty());
         let groups: Vec<Expr> = match &sets {
             Some(sets) => {
-                vec![grouping_set(sets.iter().map(|set| set.iter().filter_map(column_of).collect()).collect())]
+                vec![grouping_set(
+                    sets.iter().map(|set| set.iter().filter_map(column_of).collect()).collect(),
+                )]
             }
             None => keys.iter().filter_map(column_of).collect(),
         };
@@ -119,7 +129,8 @@ impl Binder<'_> {
         for call in calls {
             let Expr::AggregateFunction(function) = &call else { continue };
             let result = if function.func.name() == "grouping" {
-                let asked = if function.params.args.is_empty() { &keys } else { &function.params.args };
+                let asked =
+                    if function.params.args.is_empty() { &keys } else { &function.params.args };
                 grouping_bits(asked, sets.as_ref())?
             } else if function.params.args.iter().any(has_aggregate) {
                 return Err(Error::invalid("an aggregate cannot be inside another"));
@@ -133,14 +144,20 @@ impl Binder<'_> {
         if groups.is_empty() && aggregates.is_empty() {
             aggregates.push(datafusion::functions_aggregate::count::count(lit(1)));
         }
-        let plan = self.join_tests(plan, &mut computed.iter_mut().chain(&mut aggregates).collect_vec())?;
-        let plan = LogicalPlanBuilder::from(extend(plan, computed)?).aggregate(groups, aggregates)?.build()?;
+        let plan =
+            self.join_tests(plan, &mut computed.iter_mut().chain(&mut aggregates).collect_vec())?;
+        let plan = LogicalPlanBuilder::from(extend(plan, computed)?)
+            .aggregate(groups, aggregates)?
+            .build()?;
         for expr in uses {
             substitute(expr, &stored)?;
-            let is_lost = |column: &&Column| input.has_column(column) && !plan.schema().has_column(column);
+            let is_lost =
+                |column: &&Column| input.has_column(column) && !plan.schema().has_column(column);
             if let Some(lost) = expr.column_refs().into_iter().find(is_lost) {
                 let name = lost.name.split('#').next().unwrap_or_default();
-                Err(Error::invalid(format!("`{name}` is neither in GROUP BY nor in an aggregate")))?;
+                Err(Error::invalid(format!(
+                    "`{name}` is neither in GROUP BY nor in an aggregate"
+                )))?;
             }
         }
         Ok(plan)

@@ -60,7 +60,14 @@ impl Call<'_> {
         let filter = filter.clone().map(Box::new);
         let null_treatment = ignores_nulls.then_some(NullTreatment::IgnoreNulls);
         let aggregate = |udf, args| {
-            let call = AggregateFunction::new_udf(Arc::clone(udf), args, *distinct, filter.clone(), vec![], null_treatment);
+            let call = AggregateFunction::new_udf(
+                Arc::clone(udf),
+                args,
+                *distinct,
+                filter.clone(),
+                vec![],
+                null_treatment,
+            );
             Expr::AggregateFunction(call)
         };
         let over = |definition: WindowFunctionDefinition, window: &Window| {
@@ -82,7 +89,9 @@ impl Call<'_> {
             (library::Function { window: Some(udf), .. }, Some(window)) if filter.is_none() => {
                 over(Arc::clone(udf).into(), window)
             }
-            (library::Function { aggregate: Some(udf), .. }, Some(window)) => over(Arc::clone(udf).into(), window),
+            (library::Function { aggregate: Some(udf), .. }, Some(window)) => {
+                over(Arc::clone(udf).into(), window)
+            }
             (library::Function { aggregate: Some(udf), .. }, None) => {
                 Value::native(self.args.clone(), |args| aggregate(udf, args))
             }
@@ -102,18 +111,23 @@ impl Binder<'_> {
     }
 
     pub(super) fn function(&self, function: &Function, scope: &Scope) -> Result<Value> {
-        let parts = function.name.0.iter().filter_map(|part| part.as_ident()).cloned().collect_vec();
+        let parts =
+            function.name.0.iter().filter_map(|part| part.as_ident()).cloned().collect_vec();
         let name = parts.iter().map(|part| part.value.to_lowercase()).join(".");
         let list = match &function.args {
             FunctionArguments::List(list) if function.parameters == FunctionArguments::None => list,
             // A word such as `current_date`, unless a column has that name.
-            FunctionArguments::None => return self.name(&parts, scope).or_else(|_| self.call(&name, Vec::new())),
+            FunctionArguments::None => {
+                return self.name(&parts, scope).or_else(|_| self.call(&name, Vec::new()));
+            }
             _ => return Err(unsupported(quoted(function))),
         };
         let mut null_treatment = function.null_treatment;
         match list.clauses[..] {
             _ if !function.within_group.is_empty() => return Err(unsupported("WITHIN GROUP")),
-            [FunctionArgumentClause::IgnoreOrRespectNulls(treatment)] => null_treatment = Some(treatment),
+            [FunctionArgumentClause::IgnoreOrRespectNulls(treatment)] => {
+                null_treatment = Some(treatment)
+            }
             [] => {}
             _ => return Err(unsupported(quoted(function))),
         }
@@ -125,6 +139,9 @@ impl Binder<'_> {
                 None => functions::apply(&name, call),
             };
         }
+        if let Some(value) = self.higher_order(&name, &list.args, scope)? {
+            return Ok(value);
+        }
         if name.starts_with('_') && library::registered(self.state, &name).is_none() {
             return Err(functions::unknown(&name));
         }
@@ -132,7 +149,11 @@ impl Binder<'_> {
         let modifiers = Modifiers {
             distinct: list.duplicate_treatment == Some(DuplicateTreatment::Distinct),
             ignores_nulls: null_treatment == Some(ast::NullTreatment::IgnoreNulls),
-            filter: function.filter.as_ref().map(|it| self.predicate(it, &Scope { preferred: &[], ..*scope })).transpose()?,
+            filter: function
+                .filter
+                .as_ref()
+                .map(|it| self.predicate(it, &Scope { preferred: &[], ..*scope }))
+                .transpose()?,
             window: function.over.as_ref().map(|window| self.window(window, scope)).transpose()?,
         };
         let Modifiers { distinct, ignores_nulls, filter, window } = &modifiers;
@@ -143,10 +164,27 @@ impl Binder<'_> {
         if *ignores_nulls && !functions::can_ignore_nulls(&name) {
             return Err(Error::invalid(format!("`{name}` takes no IGNORE NULLS")));
         }
-        let scope = &if is_aggregate && window.is_none() { Scope { preferred: &[], ..*scope } } else { *scope };
+        let scope = &if is_aggregate && window.is_none() {
+            Scope { preferred: &[], ..*scope }
+        } else {
+            *scope
+        };
         functions::check_known(self.state, &name)?;
         let args = match (name.as_str(), &list.args[..]) {
-            ("count", [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]) => vec![Value::literal(1_i64)],
+            ("count", [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]) => {
+                vec![Value::literal(1_i64)]
+            }
+            (
+                "timestampadd" | "timestampdiff" | "dateadd" | "datediff" | "date_add"
+                | "date_diff",
+                [
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Identifier(unit))),
+                    rest @ ..,
+                ],
+            ) if rest.len() == 2 => {
+                [vec![Value::literal(unit.value.to_lowercase())], self.arguments(rest, scope)?]
+                    .concat()
+            }
             _ => self.arguments(&list.args, scope)?,
         };
         functions::apply(&name, Call { binder: self, args, modifiers })
@@ -188,7 +226,8 @@ impl Binder<'_> {
         if fields.is_empty() {
             return Err(unsupported("a struct without fields"));
         }
-        let field = |(name, value): &(String, Value)| Field::new(name, value.data_type.clone(), true);
+        let field =
+            |(name, value): &(String, Value)| Field::new(name, value.data_type.clone(), true);
         let returns = DataType::Struct(fields.iter().map(field).collect());
         let args = fields.into_iter().map(|(_, value)| value).collect();
         Ok(self.rules.kernel("struct", collection::make_struct, args, returns))

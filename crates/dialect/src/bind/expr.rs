@@ -32,7 +32,9 @@ impl Binder<'_> {
         let call = |name: &str, args: &[Option<&ast::Expr>]| {
             self.call(name, args.iter().flatten().map(|arg| bind(arg)).try_collect()?)
         };
-        let test = |of: &ast::Expr, test: fn(Expr) -> Expr| Ok(Value::boolean(test(self.predicate(of, scope)?)));
+        let test = |of: &ast::Expr, test: fn(Expr) -> Expr| {
+            Ok(Value::boolean(test(self.predicate(of, scope)?)))
+        };
         let not_if = |negated: &bool, value: Result<Value>| {
             value.map(|value| if *negated { Value::boolean(!value.expr) } else { value })
         };
@@ -56,7 +58,9 @@ impl Binder<'_> {
                 }
             }
             E::UnaryOp { op, expr: operand } => match (op, operand.as_ref()) {
-                (UnaryOperator::Minus, E::Value(number)) if let ast::Value::Number(digits, long) = &number.value => {
+                (UnaryOperator::Minus, E::Value(number))
+                    if let ast::Value::Number(digits, long) = &number.value =>
+                {
                     literal::value(&ast::Value::Number(format!("-{digits}"), *long))
                 }
                 (UnaryOperator::Minus, _) => self.rules.negate(bind(operand)?),
@@ -67,13 +71,19 @@ impl Binder<'_> {
             },
             E::BinaryOp { left, op, right } => self.binary(bind(left)?, op, bind(right)?),
             E::IsNull(of) | E::IsUnknown(of) => Ok(Value::boolean(bind(of)?.expr.is_null())),
-            E::IsNotNull(of) | E::IsNotUnknown(of) => Ok(Value::boolean(bind(of)?.expr.is_not_null())),
+            E::IsNotNull(of) | E::IsNotUnknown(of) => {
+                Ok(Value::boolean(bind(of)?.expr.is_not_null()))
+            }
             E::IsTrue(of) => test(of, Expr::is_true),
             E::IsNotTrue(of) => test(of, Expr::is_not_true),
             E::IsFalse(of) => test(of, Expr::is_false),
             E::IsNotFalse(of) => test(of, Expr::is_not_false),
-            E::IsDistinctFrom(a, b) => self.rules.compare(bind(a)?, Operator::IsDistinctFrom, bind(b)?),
-            E::IsNotDistinctFrom(a, b) => self.binary(bind(a)?, &BinaryOperator::Spaceship, bind(b)?),
+            E::IsDistinctFrom(a, b) => {
+                self.rules.compare(bind(a)?, Operator::IsDistinctFrom, bind(b)?)
+            }
+            E::IsNotDistinctFrom(a, b) => {
+                self.binary(bind(a)?, &BinaryOperator::Spaceship, bind(b)?)
+            }
             E::Between { expr, negated, low, high } => {
                 let args = vec![bind(expr)?, bind(low)?, bind(high)?];
                 not_if(negated, self.define("$1 >= $2 AND $1 <= $3", args))
@@ -81,38 +91,63 @@ impl Binder<'_> {
             E::InList { expr, list, negated } => {
                 not_if(negated, self.in_list(bind(expr)?, list.iter().map(bind).try_collect()?))
             }
-            E::InSubquery { expr, subquery, negated } => not_if(negated, self.in_subquery(expr, subquery, scope)),
+            E::InSubquery { expr, subquery, negated } => {
+                not_if(negated, self.in_subquery(expr, subquery, scope))
+            }
             E::Exists { subquery, negated } => not_if(negated, self.exists(subquery, scope)),
             E::Subquery(query) => self.scalar_subquery(query, scope),
             E::Like { negated, any: false, expr: text, pattern, escape_char }
             | E::ILike { negated, any: false, expr: text, pattern, escape_char } => {
-                let escape = escape_char.as_ref().map(|escape| literal::value(&escape.value)).transpose()?;
+                let escape =
+                    escape_char.as_ref().map(|escape| literal::value(&escape.value)).transpose()?;
                 let ignores_case = matches!(expr, E::ILike { .. });
                 not_if(negated, self.like(bind(text)?, bind(pattern)?, escape, ignores_case))
             }
-            E::RLike { negated, expr, pattern, .. } => not_if(negated, call("rlike", &[Some(expr), Some(pattern)])),
+            E::Like { negated, any: true, expr, pattern, escape_char: None } => {
+                let patterns = if let E::Tuple(all) = &**pattern {
+                    &all[..]
+                } else {
+                    std::slice::from_ref(&**pattern)
+                };
+                patterns.iter().try_fold(Value::literal(false), |any, pattern| {
+                    let one = not_if(negated, self.like(bind(expr)?, bind(pattern)?, None, false))?;
+                    self.rules.logic(any, Operator::Or, one)
+                })
+            }
+            E::RLike { negated, expr, pattern, .. } => {
+                not_if(negated, call("rlike", &[Some(expr), Some(pattern)]))
+            }
             E::Case { operand, conditions, else_result, .. } => {
                 let operand = operand.as_deref().map(bind).transpose()?;
                 let branches = conditions.iter().map(|branch| {
                     let when = match &operand {
-                        Some(operand) => self.rules.compare(operand.clone(), Operator::Eq, bind(&branch.condition)?),
+                        Some(operand) => self.rules.compare(
+                            operand.clone(),
+                            Operator::Eq,
+                            bind(&branch.condition)?,
+                        ),
                         None => bind(&branch.condition),
                     };
                     Ok((when?, bind(&branch.result)?))
                 });
-                self.rules.case(branches.collect::<Result<_>>()?, else_result.as_deref().map(bind).transpose()?)
+                self.rules.case(
+                    branches.collect::<Result<_>>()?,
+                    else_result.as_deref().map(bind).transpose()?,
+                )
             }
             E::Tuple(values) | E::Struct { values, .. } => self.structure(values, scope),
-            E::Extract { field, expr, .. } => {
-                self.call("date_part", vec![Value::literal(field.to_string().replace('\'', "")), bind(expr)?])
-            }
+            E::Extract { field, expr, .. } => self.call(
+                "date_part",
+                vec![Value::literal(field.to_string().replace('\'', "")), bind(expr)?],
+            ),
             E::Position { expr, r#in } => call("locate", &[Some(expr), Some(r#in)]),
             E::Substring { expr, substring_from: from @ Some(_), substring_for, .. } => {
                 call("substring", &[Some(expr), from.as_deref(), substring_for.as_deref()])
             }
-            E::Overlay { expr, overlay_what, overlay_from, overlay_for } => {
-                call("overlay", &[Some(expr), Some(overlay_what), Some(overlay_from), overlay_for.as_deref()])
-            }
+            E::Overlay { expr, overlay_what, overlay_from, overlay_for } => call(
+                "overlay",
+                &[Some(expr), Some(overlay_what), Some(overlay_from), overlay_for.as_deref()],
+            ),
             E::Trim { trim_where, trim_what, expr, trim_characters: None } => {
                 let name = match trim_where {
                     Some(TrimWhereField::Leading) => "ltrim",
@@ -128,7 +163,8 @@ impl Binder<'_> {
     fn binary(&self, left: Value, op: &BinaryOperator, right: Value) -> Result<Value> {
         use BinaryOperator as B;
         let rules = &self.rules;
-        let bits = |left, op, right| match &rules.unify("a bitwise operator", vec![left, right])?[..] {
+        let bits = |left, op, right| match &rules.unify("a bitwise operator", vec![left, right])?[..]
+        {
             [a, b] if a.data_type.is_integer() => {
                 Ok(Value::new(binary_expr(a.expr.clone(), op, b.expr.clone()), a.data_type.clone()))
             }
@@ -171,17 +207,27 @@ impl Binder<'_> {
         Ok(Value::boolean(list.next().unwrap_or_default().in_list(list.collect(), false)))
     }
 
-    fn like(&self, text: Value, pattern: Value, escape: Option<Value>, ignores_case: bool) -> Result<Value> {
+    fn like(
+        &self,
+        text: Value,
+        pattern: Value,
+        escape: Option<Value>,
+        ignores_case: bool,
+    ) -> Result<Value> {
         let text = if is_text(&text.data_type) { text } else { self.rules.cast(text, &STRING)? };
         let args = vec![self.rules.cast(pattern, &STRING)?, escape.unwrap_or(Value::literal("\\"))];
-        let pattern = self.rules.kernel("like_pattern", text::like_pattern, args, text.data_type.clone());
-        let like = Like::new(false, Box::new(text.expr), Box::new(pattern.expr), None, ignores_case);
+        let pattern =
+            self.rules.kernel("like_pattern", text::like_pattern, args, text.data_type.clone());
+        let like =
+            Like::new(false, Box::new(text.expr), Box::new(pattern.expr), None, ignores_case);
         Ok(Value::boolean(Expr::Like(like)))
     }
 
     pub(super) fn name(&self, parts: &[Ident], scope: &Scope) -> Result<Value> {
         let (value, fields) = scope.resolve(parts)?;
-        fields.iter().try_fold(self.rules.admit(value), |parent, name| self.field(parent, &name.value))
+        fields
+            .iter()
+            .try_fold(self.rules.admit(value), |parent, name| self.field(parent, &name.value))
     }
 
     fn access(&self, root: &ast::Expr, chain: &[AccessExpr], scope: &Scope) -> Result<Value> {
@@ -191,7 +237,10 @@ impl Binder<'_> {
         };
         let (mut value, rest) = match root {
             ast::Expr::Identifier(first) => {
-                let parts = [first.clone()].into_iter().chain(chain.iter().map_while(as_name)).collect_vec();
+                let parts = [first.clone()]
+                    .into_iter()
+                    .chain(chain.iter().map_while(as_name))
+                    .collect_vec();
                 (self.name(&parts, scope)?, &chain[parts.len() - 1..])
             }
             _ => (self.expr(root, scope)?, chain),
@@ -242,8 +291,10 @@ impl Binder<'_> {
             return Err(Error::invalid(format!("{} must be a constant", quoted(&value.expr))));
         }
         let one_row = RecordBatchOptions::new().with_row_count(Some(1));
-        let one_row = RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &one_row)?;
-        let computed = self.state.create_physical_expr(value.expr, &DFSchema::empty())?.evaluate(&one_row)?;
+        let one_row =
+            RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &one_row)?;
+        let computed =
+            self.state.create_physical_expr(value.expr, &DFSchema::empty())?.evaluate(&one_row)?;
         Ok(Value::literal(ScalarValue::try_from_array(&computed.into_array(1)?, 0)?))
     }
 }

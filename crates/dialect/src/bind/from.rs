@@ -11,8 +11,8 @@ use datafusion::functions_table::range;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Operator};
 use datafusion::sql::planner::object_name_to_table_reference;
 use datafusion::sql::sqlparser::ast::{
-    FunctionArg, Ident, Join, JoinConstraint, JoinOperator, ObjectName, TableAlias, TableFactor,
-    TableWithJoins,
+    FunctionArg, Ident, Join, JoinConstraint, JoinOperator, ObjectName, PivotValueSource,
+    TableAlias, TableFactor, TableWithJoins,
 };
 use itertools::Itertools;
 use lakeway_core::{Error, Result};
@@ -48,14 +48,24 @@ impl Binder<'_> {
     /// A comma is a join like any other: `a, b JOIN c` may compare `a` with `c`.
     ///
     /// `beside` are the columns to the left, with which none of the plan's may be confused.
-    pub(super) fn joined(&self, tables: &[TableWithJoins], beside: &[Named], scope: &Scope) -> Result<Relation> {
+    pub(super) fn joined(
+        &self,
+        tables: &[TableWithJoins],
+        beside: &[Named],
+        scope: &Scope,
+    ) -> Result<Relation> {
         let mut all: Option<Relation> = None;
         for TableWithJoins { relation, joins } in tables {
             let mut left = match all {
                 None => self.factor(relation, beside, scope)?,
-                Some(left) => {
-                    self.join(left, JoinType::Inner, &JoinConstraint::None, relation, beside, scope)?
-                }
+                Some(left) => self.join(
+                    left,
+                    JoinType::Inner,
+                    &JoinConstraint::None,
+                    relation,
+                    beside,
+                    scope,
+                )?,
             };
             for join in joins {
                 let (kind, constraint) = join_type(join)?;
@@ -73,7 +83,10 @@ impl Binder<'_> {
                 (self.table_function(name, &args.args, scope)?, alias)
             }
             TableFactor::Table { name, alias, version, sample, .. } => {
-                refuse(&[(version.is_some(), "this time travel"), (sample.is_some(), "TABLESAMPLE")])?;
+                refuse(&[
+                    (version.is_some(), "this time travel"),
+                    (sample.is_some(), "TABLESAMPLE"),
+                ])?;
                 (self.table(name, alias.as_ref(), beside, scope)?, alias)
             }
             TableFactor::Derived { subquery, alias, sample, .. } => {
@@ -83,7 +96,18 @@ impl Binder<'_> {
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 (self.joined(std::slice::from_ref(table_with_joins), beside, scope)?, alias)
             }
-            TableFactor::Pivot { .. } => return Err(unsupported("PIVOT")),
+            TableFactor::Pivot {
+                table,
+                aggregate_functions,
+                value_column,
+                value_source: PivotValueSource::List(values),
+                default_on_null: None,
+                alias,
+            } if let [by] = &value_column[..] => {
+                let input = self.factor(table, beside, scope)?;
+                (self.pivot(input, aggregate_functions, by, values, scope)?, alias)
+            }
+            TableFactor::Pivot { .. } => return Err(unsupported("this form of PIVOT")),
             TableFactor::Unpivot { .. } => return Err(unsupported("UNPIVOT")),
             other => return Err(unsupported(quoted(other))),
         };
@@ -126,17 +150,25 @@ impl Binder<'_> {
         Ok(Relation { columns: columns.collect(), plan })
     }
 
-    fn table_function(&self, name: &ObjectName, args: &[FunctionArg], scope: &Scope) -> Result<Relation> {
+    fn table_function(
+        &self,
+        name: &ObjectName,
+        args: &[FunctionArg],
+        scope: &Scope,
+    ) -> Result<Relation> {
         if !same(&name.to_string(), "range") {
             let generator = self.generator(name, args, scope)?;
-            let generator = generator.ok_or_else(|| unsupported(format!("the table function `{name}`")))?;
+            let generator =
+                generator.ok_or_else(|| unsupported(format!("the table function `{name}`")))?;
             return self.generate(Relation::one_row()?, generator);
         }
         // A fourth argument only says how to spread the work.
         let bounds = self.arguments(args, scope)?.into_iter().take(3);
-        let bounds = bounds.map(|bound| Ok(self.constant(self.rules.cast(bound, &DataType::Int64)?)?.expr));
+        let bounds =
+            bounds.map(|bound| Ok(self.constant(self.rules.cast(bound, &DataType::Int64)?)?.expr));
         let bounds: Vec<Expr> = bounds.collect::<Result<_>>()?;
-        let table = range().create_table_provider_with_args(TableFunctionArgs::new(&bounds, self.state))?;
+        let table =
+            range().create_table_provider_with_args(TableFunctionArgs::new(&bounds, self.state))?;
         let plan = scan("range".into(), &table)?.build()?;
         let columns = columns_of(&plan).map(|column| Named::new("id", column.value)).collect();
         self.project(plan, columns)
@@ -158,7 +190,10 @@ impl Binder<'_> {
                 let generator = self.generator(name, args, &scope.over(&left.columns))?;
                 let mut generator = generator.ok_or_else(|| unsupported(quoted(right)))?;
                 if let Some(TableAlias { name, columns, .. }) = alias {
-                    generator.rename(Some(name), &columns.iter().map(|c| c.name.clone()).collect_vec())?;
+                    generator.rename(
+                        Some(name),
+                        &columns.iter().map(|c| c.name.clone()).collect_vec(),
+                    )?;
                 }
                 return self.generate(left, generator);
             }
@@ -189,7 +224,8 @@ impl Binder<'_> {
             };
             let (a, b) = (side(&left)?, side(&right)?);
             let values = [&a, &b].map(|side| self.rules.admit(side.value.clone()));
-            conditions.push(self.rules.compare(values[0].clone(), Operator::Eq, values[1].clone())?.expr);
+            conditions
+                .push(self.rules.compare(values[0].clone(), Operator::Eq, values[1].clone())?.expr);
             let mut one = if kind == JoinType::Right { b } else { a };
             if kind == JoinType::Full {
                 one.value = Value::native(self.rules.unify("USING", values.into())?, coalesce)?;
@@ -209,7 +245,9 @@ impl Binder<'_> {
             (JoinType::Inner, _) if has_test => {
                 self.filter(plan.cross_join(right.plan)?.build()?, conditions.remove(0))?.into()
             }
-            _ if has_test => return Err(unsupported(format!("a subquery in the ON of a {kind} join"))),
+            _ if has_test => {
+                return Err(unsupported(format!("a subquery in the ON of a {kind} join")));
+            }
             (JoinType::Inner, true) => plan.cross_join(right.plan)?,
             (_, true) => plan.join_on(right.plan, kind, [Value::literal(true).expr])?,
             _ => plan.join_on(right.plan, kind, conditions)?,

@@ -44,8 +44,11 @@ impl Generator {
     }
 
     pub(super) fn unnest(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        let (arrays, columns) =
-            self.arrays.iter().map(|(array, to)| (array.clone().alias(&to.name), to.clone())).unzip();
+        let (arrays, columns) = self
+            .arrays
+            .iter()
+            .map(|(array, to)| (array.clone().alias(&to.name), to.clone()))
+            .unzip();
         let null_handling =
             if self.is_outer { NullHandling::PreserveAndExpandEmpty } else { NullHandling::Drop };
         let options = UnnestOptions { null_handling, ..UnnestOptions::default() };
@@ -55,11 +58,17 @@ impl Generator {
 }
 
 impl Binder<'_> {
-    pub(super) fn as_generator(&self, expr: &ast::Expr, scope: &Scope) -> Result<Option<Generator>> {
+    pub(super) fn as_generator(
+        &self,
+        expr: &ast::Expr,
+        scope: &Scope,
+    ) -> Result<Option<Generator>> {
         match expr {
-            ast::Expr::Function(ast::Function { name, args: FunctionArguments::List(list), .. }) => {
-                self.generator(name, &list.args, scope)
-            }
+            ast::Expr::Function(ast::Function {
+                name,
+                args: FunctionArguments::List(list),
+                ..
+            }) => self.generator(name, &list.args, scope),
             _ => Ok(None),
         }
     }
@@ -86,15 +95,23 @@ impl Binder<'_> {
         let types = args.iter().map(|arg| arg.data_type.clone()).collect_vec();
         let mut outputs = Vec::new();
         if name == "posexplode" && types.len() == 1 {
-            outputs.push(walk("CASE WHEN size($1) > 0 THEN sequence(0, size($1) - 1) END", args.clone(), "pos")?);
+            outputs.push(walk(
+                "CASE WHEN size($1) > 0 THEN sequence(0, size($1) - 1) END",
+                args.clone(),
+                "pos",
+            )?);
         }
         match (name, &types[..]) {
-            ("explode" | "posexplode", [DataType::List(_)]) => outputs.push(walk("$1", args, "col")?),
+            ("explode" | "posexplode", [DataType::List(_)]) => {
+                outputs.push(walk("$1", args, "col")?)
+            }
             ("explode" | "posexplode", [DataType::Map(..)]) => {
                 outputs.push(walk("map_keys($1)", args.clone(), "key")?);
                 outputs.push(walk("map_values($1)", args, "value")?);
             }
-            ("inline", [DataType::List(_)]) => outputs = self.fields(walk("$1", args, "row")?.value)?,
+            ("inline", [DataType::List(_)]) => {
+                outputs = self.fields(walk("$1", args, "row")?.value)?
+            }
             ("json_tuple", [_, _, ..]) => {
                 for (at, key) in args[1..].iter().enumerate() {
                     let args = vec![args[0].clone(), key.clone()];
@@ -102,13 +119,18 @@ impl Binder<'_> {
                 }
             }
             ("stack", [_, _, ..]) => {
-                let rows = self.constant(args[0].clone())?.as_integer().and_then(|n| usize::try_from(n).ok());
+                let rows = self
+                    .constant(args[0].clone())?
+                    .as_integer()
+                    .and_then(|n| usize::try_from(n).ok());
                 let rows = rows.filter(|rows| (1..args.len()).contains(rows));
-                let rows = rows.ok_or_else(|| unsupported("`stack` of more rows than values, or of none"))?;
+                let rows = rows
+                    .ok_or_else(|| unsupported("`stack` of more rows than values, or of none"))?;
                 let width = (args.len() - 1).div_ceil(rows);
                 for at in 0..width {
                     let cell = |row| args.get(1 + row * width + at).cloned();
-                    let cells = (0..rows).map(|row| cell(row).map_or_else(|| Value::null(&DataType::Null), Ok));
+                    let cells = (0..rows)
+                        .map(|row| cell(row).map_or_else(|| Value::null(&DataType::Null), Ok));
                     outputs.push(walk("array(*)", cells.try_collect()?, &format!("col{at}"))?);
                 }
             }
@@ -117,7 +139,12 @@ impl Binder<'_> {
         Ok(Some(Generator { arrays, is_outer: name != written, outputs }))
     }
 
-    pub(super) fn lateral_view(&self, input: Relation, view: &LateralView, scope: &Scope) -> Result<Relation> {
+    pub(super) fn lateral_view(
+        &self,
+        input: Relation,
+        view: &LateralView,
+        scope: &Scope,
+    ) -> Result<Relation> {
         let generator = self.as_generator(&view.lateral_view, &scope.over(&input.columns))?;
         let refused = || unsupported(format!("the generator {}", quoted(&view.lateral_view)));
         let mut generator = generator.ok_or_else(refused)?;
@@ -130,8 +157,12 @@ impl Binder<'_> {
     /// `input` with the generator's columns.
     pub(super) fn generate(&self, input: Relation, mut generator: Generator) -> Result<Relation> {
         let plan = generator.unnest(input.plan)?;
-        let computed = generator.outputs.iter_mut().filter(|output| output.value.expr.try_as_col().is_none());
+        let computed =
+            generator.outputs.iter_mut().filter(|output| output.value.expr.try_as_col().is_none());
         let computed = computed.map(|output| self.store(&output.name, &mut output.value)).collect();
-        Ok(Relation { plan: extend(plan, computed)?, columns: [input.columns, generator.outputs].concat() })
+        Ok(Relation {
+            plan: extend(plan, computed)?,
+            columns: [input.columns, generator.outputs].concat(),
+        })
     }
 }

@@ -47,9 +47,13 @@ fn number(text: &str) -> Option<ScalarValue> {
             let (number, written) = parse::decimal(digits)?;
             let scale = written.max(0);
             let number = rescale(number, written, scale, Rounding::Down)?;
-            let precision = scale.max(number.unsigned_abs().checked_ilog10().unwrap_or(0) as i32 + 1);
-            (precision <= MAX_PRECISION)
-                .then_some(ScalarValue::Decimal128(Some(number), precision as u8, scale as i8))
+            let precision =
+                scale.max(number.unsigned_abs().checked_ilog10().unwrap_or(0) as i32 + 1);
+            (precision <= MAX_PRECISION).then_some(ScalarValue::Decimal128(
+                Some(number),
+                precision as u8,
+                scale as i8,
+            ))
         }
     }
 }
@@ -68,7 +72,9 @@ pub(super) fn interval(interval: &Interval) -> Result<Value> {
     let words = text.trim().trim_start_matches("interval").split_whitespace().collect_vec();
     let parts = match words[..] {
         [ref amount @ .., first, "to", last] => ranged(&amount.join(" "), first, last),
-        _ if words.len() % 2 == 0 => Some(words.iter().tuples().map(|(n, unit)| (n.to_string(), *unit)).collect()),
+        _ if words.len().is_multiple_of(2) => {
+            Some(words.iter().tuples().map(|(n, unit)| (n.to_string(), *unit)).collect())
+        }
         _ => None,
     };
     let sum = parts.filter(|parts| !parts.is_empty()).and_then(|parts| sum(&parts));
@@ -79,7 +85,8 @@ fn ranged(amount: &str, first: &str, last: &str) -> Option<Vec<(String, &'static
     let place = |unit| FIELDS.iter().position(|field| *field == unit);
     let units = FIELDS.get(place(first)?..=place(last)?)?;
     let sign = if amount.starts_with('-') { "-" } else { "" };
-    let amounts = amount.strip_prefix(['-', '+']).unwrap_or(amount).split([' ', ':', '-']).collect_vec();
+    let amounts =
+        amount.strip_prefix(['-', '+']).unwrap_or(amount).split([' ', ':', '-']).collect_vec();
     let signed = amounts.iter().map(|amount| format!("{sign}{amount}"));
     (amounts.len() == units.len()).then(|| signed.zip(units.iter().copied()).collect())
 }
@@ -99,7 +106,8 @@ fn sum(parts: &[(String, &str)]) -> Option<ScalarValue> {
             "microsecond" => (false, 1),
             _ => return None,
         };
-        let (digits, scale) = parse::decimal(amount).filter(|(_, scale)| *scale == 0 || size == SECOND)?;
+        let (digits, scale) =
+            parse::decimal(amount).filter(|(_, scale)| *scale == 0 || size == SECOND)?;
         let part = rescale(digits.checked_mul(i256::from(size))?, scale, 0, Rounding::Down)?;
         total = total.checked_add(part.try_into().ok()?)?;
         sizes.push((is_months, size));

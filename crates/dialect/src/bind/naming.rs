@@ -30,8 +30,12 @@ pub(super) fn own_name(expr: &Expr) -> Option<String> {
 fn describe(expr: &Expr) -> String {
     match expr {
         Expr::Nested(inner) => describe(inner),
-        Expr::Value(literal) if let Value::SingleQuotedString(text) = &literal.value => text.clone(),
-        Expr::BinaryOp { left, op, right } => format!("({} {op} {})", describe(left), describe(right)),
+        Expr::Value(literal) if let Value::SingleQuotedString(text) = &literal.value => {
+            text.clone()
+        }
+        Expr::BinaryOp { left, op, right } => {
+            format!("({} {op} {})", describe(left), describe(right))
+        }
         Expr::Function(call)
             if let FunctionArguments::List(list) = &call.args
                 && call.over.is_none()
@@ -42,7 +46,8 @@ fn describe(expr: &Expr) -> String {
                 FunctionArg::Unnamed(FunctionArgExpr::Wildcard) => "1".into(),
                 other => other.to_string(),
             });
-            let distinct = list.duplicate_treatment.map(|word| format!("{word} ")).unwrap_or_default();
+            let distinct =
+                list.duplicate_treatment.map(|word| format!("{word} ")).unwrap_or_default();
             format!("{}({distinct}{})", call.name.to_string().to_lowercase(), args.join(", "))
         }
         _ => own_name(expr).unwrap_or_else(|| expr.to_string()),

@@ -67,7 +67,8 @@ impl Binder<'_> {
         items: &[Named],
         scope: &Scope,
     ) -> Result<Vec<SortExpr>> {
-        let key = |key: &OrderByExpr| Ok(sort_key(self.item_or(&key.expr, items, scope)?, key.options));
+        let key =
+            |key: &OrderByExpr| Ok(sort_key(self.item_or(&key.expr, items, scope)?, key.options));
         match order {
             OrderByKind::Expressions(keys) => keys.iter().map(key).collect(),
             OrderByKind::All(options) => {
@@ -115,17 +116,22 @@ impl Binder<'_> {
     ) -> Result<Relation> {
         if left.columns.len() != right.columns.len() {
             let (left, right) = (left.columns.len(), right.columns.len());
-            return Err(Error::invalid(format!("the sides of {op} have {left} and {right} columns")));
+            return Err(Error::invalid(format!(
+                "the sides of {op} have {left} and {right} columns"
+            )));
         }
         for (a, b) in left.columns.iter_mut().zip(&mut right.columns) {
-            let common = self.rules.common_type(&op.to_string(), [&a.value.data_type, &b.value.data_type])?;
+            let common = self
+                .rules
+                .common_type(&op.to_string(), [&a.value.data_type, &b.value.data_type])?;
             a.value = self.rules.cast(a.value.clone(), &common)?;
             b.value = self.rules.cast(b.value.clone(), &common)?;
         }
         let Relation { plan: left, columns } = self.project(left.plan, left.columns)?;
         let plan = if op == SetOperator::Union {
             let names = left.schema().field_names();
-            let same_names = right.columns.into_iter().zip(names).map(|(c, name)| c.value.expr.alias(name));
+            let same_names =
+                right.columns.into_iter().zip(names).map(|(c, name)| c.value.expr.alias(name));
             let right = LogicalPlanBuilder::from(right.plan).project(same_names)?.build()?;
             let all = LogicalPlanBuilder::from(left).union(right)?;
             if keeps_repeats { all } else { all.distinct()? }.build()?
@@ -134,12 +140,15 @@ impl Binder<'_> {
             // DataFusion does not count repeats. Numbered, they are distinct rows.
             for side in sides.iter_mut().filter(|_| keeps_repeats) {
                 let row = side.schema().columns().into_iter().map(Expr::from).collect();
-                let number = row_number().partition_by(row).build()?.alias(self.fresh("repeat").name);
+                let number =
+                    row_number().partition_by(row).build()?.alias(self.fresh("repeat").name);
                 *side = LogicalPlanBuilder::from(side.clone()).window([number])?.build()?;
             }
             let [left, right] = sides;
             match op {
-                SetOperator::Intersect => LogicalPlanBuilder::intersect(left, right, keeps_repeats)?,
+                SetOperator::Intersect => {
+                    LogicalPlanBuilder::intersect(left, right, keeps_repeats)?
+                }
                 _ => LogicalPlanBuilder::except(left, right, keeps_repeats)?,
             }
         };
@@ -152,7 +161,9 @@ impl Binder<'_> {
         let mut rows = vec![Vec::new(); values.rows.len()];
         for at in 0..width {
             let cells = values.rows.iter().map(|row| self.expr(&row.content[at], scope));
-            for (row, cell) in rows.iter_mut().zip(self.rules.unify("VALUES", cells.try_collect()?)?) {
+            for (row, cell) in
+                rows.iter_mut().zip(self.rules.unify("VALUES", cells.try_collect()?)?)
+            {
                 row.push(cell.expr);
             }
         }

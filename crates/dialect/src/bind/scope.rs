@@ -79,7 +79,10 @@ impl<'a> Scope<'a> {
                 && let Value { expr: Expr::Column(column), data_type } = found.value.clone()
             {
                 let field = Arc::new(Field::new(&column.name, data_type.clone(), true));
-                return Ok((Value::new(Expr::OuterReferenceColumn(field, column), data_type), fields));
+                return Ok((
+                    Value::new(Expr::OuterReferenceColumn(field, column), data_type),
+                    fields,
+                ));
             }
         }
         let name = parts.iter().map(|part| &part.value).join(".");

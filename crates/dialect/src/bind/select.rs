@@ -41,7 +41,8 @@ impl Binder<'_> {
             plan = self.filter(plan, self.predicate(condition, &scope)?)?;
         }
         let (mut items, mut generator) = self.items(&select.projection, &scope)?;
-        let grouping = self.grouping(&select.group_by, &items, &Scope { aliases: &items, ..scope })?;
+        let grouping =
+            self.grouping(&select.group_by, &items, &Scope { aliases: &items, ..scope })?;
 
         // In HAVING, a key hides a select item of its name, which hides any other column.
         let is_key = |name: &str| {
@@ -50,8 +51,10 @@ impl Binder<'_> {
         };
         let preferred = items.iter().filter(|item| !is_key(&item.name)).cloned().collect_vec();
         let after = Scope { preferred: &preferred, aliases: &items, ..scope };
-        let mut having = select.having.as_ref().map(|having| self.predicate(having, &after)).transpose()?;
-        let mut keys = self.select_order(select, order, &items, &Scope { preferred: &items, ..after })?;
+        let mut having =
+            select.having.as_ref().map(|having| self.predicate(having, &after)).transpose()?;
+        let mut keys =
+            self.select_order(select, order, &items, &Scope { preferred: &items, ..after })?;
 
         let mut uses = items.iter_mut().map(|item| &mut item.value.expr).collect_vec();
         uses.extend(keys.iter_mut().map(|key| &mut key.expr));
@@ -102,7 +105,8 @@ impl Binder<'_> {
         }
         let sources = computed.iter().map(|item| item.value.expr.clone()).collect_vec();
         let Relation { plan, mut columns } = self.project(plan, computed)?;
-        let stored = sources.into_iter().zip(columns.iter().map(|c| c.value.expr.clone())).collect_vec();
+        let stored =
+            sources.into_iter().zip(columns.iter().map(|c| c.value.expr.clone())).collect_vec();
         let mut plan = LogicalPlanBuilder::from(plan);
         if is_distinct {
             plan = plan.distinct()?;
@@ -134,8 +138,12 @@ impl Binder<'_> {
                     items.extend(except(self.star(&[], scope)?, options)?);
                     continue;
                 }
-                SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
-                    let table = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect_vec();
+                SelectItem::QualifiedWildcard(
+                    SelectItemQualifiedWildcardKind::ObjectName(name),
+                    options,
+                ) => {
+                    let table =
+                        name.0.iter().filter_map(|part| part.as_ident().cloned()).collect_vec();
                     items.extend(except(self.star(&table, scope)?, options)?);
                     continue;
                 }
@@ -145,7 +153,10 @@ impl Binder<'_> {
             if let Some(mut found) = self.as_generator(expr, &scope)? {
                 found.rename(None, names)?;
                 items.extend(found.outputs.clone());
-                refuse(&[(generator.replace(found).is_some(), "a second generator in a select list")])?;
+                refuse(&[(
+                    generator.replace(found).is_some(),
+                    "a second generator in a select list",
+                )])?;
                 continue;
             }
             let name = match names {
@@ -162,7 +173,8 @@ impl Binder<'_> {
     /// The columns of a table, or of all of them; or the fields of a struct.
     pub(super) fn star(&self, table: &[Ident], scope: &Scope) -> Result<Vec<Named>> {
         let columns = scope.columns.iter().filter(|column| column.is_in(table));
-        let columns = columns.map(|c| Named::new(&c.name, self.rules.admit(c.value.clone()))).collect_vec();
+        let columns =
+            columns.map(|c| Named::new(&c.name, self.rules.admit(c.value.clone()))).collect_vec();
         if !columns.is_empty() {
             return Ok(columns);
         }
@@ -184,8 +196,10 @@ impl Binder<'_> {
 fn except(mut columns: Vec<Named>, options: &WildcardAdditionalOptions) -> Result<Vec<Named>> {
     for except in options.opt_except.iter() {
         for name in except.additional_elements.iter().chain([&except.first_element]) {
-            let at = columns.iter().positions(|column| same(&column.name, &name.value)).exactly_one();
-            let at = at.map_err(|_| Error::invalid(format!("EXCEPT needs one column called `{name}`")))?;
+            let at =
+                columns.iter().positions(|column| same(&column.name, &name.value)).exactly_one();
+            let at =
+                at.map_err(|_| Error::invalid(format!("EXCEPT needs one column called `{name}`")))?;
             columns.remove(at);
         }
     }

@@ -43,15 +43,25 @@ impl Binder<'_> {
         Ok(Value::boolean(exists(Arc::new(self.subquery(query, false, scope)?.plan))))
     }
 
-    pub(super) fn in_subquery(&self, wanted: &ast::Expr, query: &Query, scope: &Scope) -> Result<Value> {
+    pub(super) fn in_subquery(
+        &self,
+        wanted: &ast::Expr,
+        query: &Query,
+        scope: &Scope,
+    ) -> Result<Value> {
         let Relation { plan, mut columns } = self.subquery(query, false, scope)?;
-        let wanted = if let ast::Expr::Tuple(all) = wanted { &all[..] } else { std::slice::from_ref(wanted) };
+        let wanted = if let ast::Expr::Tuple(all) = wanted {
+            &all[..]
+        } else {
+            std::slice::from_ref(wanted)
+        };
         if wanted.len() != columns.len() {
             Err(Error::invalid("the sides of IN have different numbers of columns"))?;
         }
         let mut values = Vec::new();
         for (wanted, column) in wanted.iter().zip(&mut columns) {
-            let pair = self.rules.unify("IN", vec![self.expr(wanted, scope)?, column.value.clone()])?;
+            let pair =
+                self.rules.unify("IN", vec![self.expr(wanted, scope)?, column.value.clone()])?;
             values.push(pair[0].clone());
             column.value = pair[1].clone();
         }
@@ -77,22 +87,29 @@ impl Binder<'_> {
             _ => false,
         };
         if relation.plan.exists(|node| Ok(is_obstacle(node)))? {
-            return Err(unsupported("an outer column below a window, an aggregate, OFFSET or an outer join"));
+            return Err(unsupported(
+                "an outer column below a window, an aggregate, OFFSET or an outer join",
+            ));
         }
         Ok(relation)
     }
 
     pub(super) fn filter(&self, mut plan: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
-        let is_late = |part: &Expr| matches!(part, Expr::AggregateFunction(_) | Expr::WindowFunction(_));
+        let is_late =
+            |part: &Expr| matches!(part, Expr::AggregateFunction(_) | Expr::WindowFunction(_));
         if condition.exists(|part| Ok(is_late(part)))? {
-            Err(Error::invalid("WHERE cannot have an aggregate, nor it or HAVING a window function"))?;
+            Err(Error::invalid(
+                "WHERE cannot have an aggregate, nor it or HAVING a window function",
+            ))?;
         }
         let is_one_column = |test: &InSubquery| test.subquery.subquery.schema().fields().len() == 1;
         let (mut plain, mut others) = (Vec::new(), Vec::new());
         for part in split_conjunction_owned(condition) {
             match (&part, if let Expr::Not(inner) = &part { inner.as_ref() } else { &part }) {
                 (Expr::InSubquery(test), _) if is_one_column(test) => plain.push(part),
-                (_, Expr::InSubquery(test)) if is_one_column(test) && !is_correlated(&test.subquery.subquery) => {
+                (_, Expr::InSubquery(test))
+                    if is_one_column(test) && !is_correlated(&test.subquery.subquery) =>
+                {
                     plain.push(Expr::InSubquery(InSubquery { negated: true, ..test.clone() }));
                 }
                 (_, Expr::Exists(_)) => plain.push(part),
@@ -111,13 +128,18 @@ impl Binder<'_> {
     }
 
     /// Computes each `EXISTS` and `IN` of `uses`, and makes those read the results.
-    pub(super) fn join_tests(&self, mut plan: LogicalPlan, uses: &mut [&mut Expr]) -> Result<LogicalPlan> {
+    pub(super) fn join_tests(
+        &self,
+        mut plan: LogicalPlan,
+        uses: &mut [&mut Expr],
+    ) -> Result<LogicalPlan> {
         let mut stored = Vec::new();
         for test in outermost(uses.iter().map(|expr| &**expr), is_test)? {
             let result = match &test {
                 Expr::Exists(Exists { subquery, .. }) => {
                     let rows = LogicalPlanBuilder::from(Arc::clone(&subquery.subquery));
-                    let rows = if is_correlated(rows.plan()) { rows } else { rows.limit(0, Some(1))? };
+                    let rows =
+                        if is_correlated(rows.plan()) { rows } else { rows.limit(0, Some(1))? };
                     self.mark(&mut plan, rows.build()?, Vec::new())?
                 }
                 Expr::InSubquery(test) => self.membership(&mut plan, test)?,
@@ -143,7 +165,8 @@ impl Binder<'_> {
             // Two rows say all that matters, which spares comparing every pair.
             ([wanted], [found]) if !is_correlated(&rows) => {
                 let is_null = self.fresh("is_null");
-                let nulls = LogicalPlanBuilder::from(rows).project([found.clone().is_null().alias(&is_null.name)])?;
+                let nulls = LogicalPlanBuilder::from(rows)
+                    .project([found.clone().is_null().alias(&is_null.name)])?;
                 rows = nulls.distinct()?.build()?;
                 vec![wanted.clone().is_null().or(is_null.into())]
             }
@@ -154,7 +177,12 @@ impl Binder<'_> {
     }
 
     /// Adds a column to `plan`: whether one of `rows` meets `conditions`.
-    fn mark(&self, plan: &mut LogicalPlan, rows: LogicalPlan, conditions: Vec<Expr>) -> Result<Expr> {
+    fn mark(
+        &self,
+        plan: &mut LogicalPlan,
+        rows: LogicalPlan,
+        conditions: Vec<Expr>,
+    ) -> Result<Expr> {
         let mut pull_up = PullUpCorrelatedExpr::new();
         let rows = rows.rewrite(&mut pull_up)?.data;
         if !pull_up.can_pull_up {

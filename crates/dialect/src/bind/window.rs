@@ -29,7 +29,8 @@ impl Binder<'_> {
             Some(_) => return Err(unsupported("a window that extends another")),
         };
         let partition_by = spec.partition_by.iter().map(|key| Ok(self.expr(key, scope)?.expr));
-        let order_by = spec.order_by.iter().map(|key| Ok(sort_key(self.expr(&key.expr, scope)?, key.options)));
+        let order_by =
+            spec.order_by.iter().map(|key| Ok(sort_key(self.expr(&key.expr, scope)?, key.options)));
         let mut order_by: Vec<SortExpr> = order_by.collect::<Result<_>>()?;
         let frame = match &spec.window_frame {
             Some(frame) => WindowFrame::try_from(frame.clone())?,
@@ -40,10 +41,15 @@ impl Binder<'_> {
     }
 
     /// Computes the window functions of `uses`, and makes those read the results.
-    pub(super) fn windows(&self, mut plan: LogicalPlan, uses: &mut [&mut Expr]) -> Result<LogicalPlan> {
+    pub(super) fn windows(
+        &self,
+        mut plan: LogicalPlan,
+        uses: &mut [&mut Expr],
+    ) -> Result<LogicalPlan> {
         let is_window = |expr: &Expr| matches!(expr, Expr::WindowFunction(_));
         let calls = outermost(uses.iter().map(|expr| &**expr), is_window)?;
-        let stored = calls.into_iter().map(|call| (call, Expr::from(self.fresh("window")))).collect_vec();
+        let stored =
+            calls.into_iter().map(|call| (call, Expr::from(self.fresh("window")))).collect_vec();
         let sorting = |call: &Expr| match call {
             Expr::WindowFunction(call) => {
                 Some((call.params.partition_by.clone(), call.params.order_by.clone()))

@@ -59,11 +59,13 @@ pub(super) const ALL: &[Definition] = &[
 ];
 
 pub(crate) fn can_ignore_nulls(name: &str) -> bool {
-    ["first", "first_value", "any_value", "last", "last_value", "nth_value", "lag", "lead"].contains(&name)
+    ["first", "first_value", "any_value", "last", "last_value", "nth_value", "lag", "lead"]
+        .contains(&name)
 }
 
 fn count_rows(call: &Call) -> Result<Value> {
-    let are_present = call.args.iter().map(|arg| arg.expr.clone().is_not_null()).reduce(|a, b| a.and(b));
+    let are_present =
+        call.args.iter().map(|arg| arg.expr.clone().is_not_null()).reduce(|a, b| a.and(b));
     let row = call.sql("struct(*)")?.only_if(are_present.unwrap_or_default());
     call.with(vec![row]).sql("count($1)")
 }
@@ -76,7 +78,9 @@ fn sum(call: &Call, mode: Mode) -> Result<Value> {
         (DataType::Decimal128(..), Some((precision, scale))) if precision > SAFE_PRECISION => {
             (DataType::Decimal256(precision as u8, scale as i8), decimal(precision + 10, scale))
         }
-        (of @ DataType::Decimal128(..), Some((precision, scale))) => (of.clone(), decimal(precision + 10, scale)),
+        (of @ DataType::Decimal128(..), Some((precision, scale))) => {
+            (of.clone(), decimal(precision + 10, scale))
+        }
         (_, Some(_)) => (DataType::Int64, DataType::Int64),
         _ => (DataType::Float64, DataType::Float64),
     };
@@ -138,7 +142,9 @@ fn neighbor(call: &Call, function: &str) -> Result<Value> {
     let args = match &call.args[2..] {
         [] => vec![values, offset],
         [default] if !default.expr.any_column_refs() => {
-            let default = call.binder.constant(call.binder.rules.cast(default.clone(), &values.data_type)?)?;
+            let default = call
+                .binder
+                .constant(call.binder.rules.cast(default.clone(), &values.data_type)?)?;
             vec![values, offset, default]
         }
         [default] if !call.modifiers.ignores_nulls => {

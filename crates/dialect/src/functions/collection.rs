@@ -10,11 +10,11 @@ use lakeway_core::{Error, Result};
 
 use super::Body::{Bind, Kernel, Sql};
 use super::Definition;
-use crate::bind::Call;
+use crate::bind::{Call, unsupported};
 use crate::kernel::regex::halves;
-use crate::kernel::{Run, collection};
+use crate::kernel::{Run, collection, json_columns};
 use crate::rules::Mode;
-use crate::rules::types::{STRING, array_of, child, with_children};
+use crate::rules::types::{STRING, array_of, child, name_of, with_children};
 use crate::value::Value;
 
 #[rustfmt::skip]
@@ -49,6 +49,7 @@ pub(super) const ALL: &[Definition] = &[
     ("flatten", "array", Kernel("$1.0", collection::flatten)),
     ("array_append", "array any", Sql("concat($1, array($2))")),
     ("array_prepend", "array any", Sql("concat(array($2), $1)")),
+    ("_keep", "array array", Kernel("$1", collection::keep)),
     ("array_compact", "array", Kernel("$1", collection::without_nulls)),
     ("array_distinct", "array", Sql("array_intersect($1, $1)")),
     ("array_union", "array array", Sql("array_distinct(concat($1, $2))")),
@@ -68,6 +69,8 @@ pub(super) const ALL: &[Definition] = &[
     ("map_entries", "map", Sql("datafusion.map_entries($1)")),
     ("map_contains_key", "map any", Sql("array_contains(map_keys($1), $2)")),
     ("map_concat", "map map", Sql("map_from_arrays(map_keys($1) || map_keys($2), map_values($1) || map_values($2))")),
+    ("from_json", "string string", Bind(from_json)),
+    ("to_json", "any", Bind(to_json)),
     ("str_to_map", "string string=, string=:", Bind(str_to_map)),
 ];
 
@@ -85,7 +88,9 @@ fn pairs(call: &Call) -> Result<Vec<(Value, Value)>> {
 
 fn map(call: &Call) -> Result<Value> {
     let (keys, values) = pairs(call)?.into_iter().unzip();
-    map_from_arrays(&call.with(vec![call.with(keys).sql("array(*)")?, call.with(values).sql("array(*)")?]))
+    map_from_arrays(
+        &call.with(vec![call.with(keys).sql("array(*)")?, call.with(values).sql("array(*)")?]),
+    )
 }
 
 fn map_from_arrays(call: &Call) -> Result<Value> {
@@ -115,7 +120,10 @@ fn with_element<'a>(call: &Call<'a>) -> Result<Call<'a>> {
         true => collection.clone(),
         false => with_children(collection, vec![common.clone(), child(collection, 1)]),
     };
-    Ok(call.with(vec![rules.cast(call.args[0].clone(), &widened)?, rules.cast(call.args[1].clone(), &common)?]))
+    Ok(call.with(vec![
+        rules.cast(call.args[0].clone(), &widened)?,
+        rules.cast(call.args[1].clone(), &common)?,
+    ]))
 }
 
 fn lookup(call: &Call) -> Result<Value> {
@@ -155,11 +163,38 @@ fn field_of_each(call: &Call) -> Result<Value> {
         return Err(Error::invalid("a map's entries are structs of two fields"));
     }
     let returns = array_of(child(entry, call.args[1].as_integer().unwrap_or(0) as usize));
-    Ok(call.binder.rules.kernel("field_of_each", collection::field_of_each, call.args.clone(), returns))
+    Ok(call.binder.rules.kernel(
+        "field_of_each",
+        collection::field_of_each,
+        call.args.clone(),
+        returns,
+    ))
 }
 
 fn str_to_map(call: &Call) -> Result<Value> {
     let args = vec![call.sql("split($1, $2)")?, call.args[2].clone()];
     let side = |name, run: Run| call.binder.rules.kernel(name, run, args.clone(), array_of(STRING));
-    map_from_arrays(&call.with(vec![side("pair_keys", |i| halves(i, 0)), side("pair_values", |i| halves(i, 1))]))
+    map_from_arrays(
+        &call
+            .with(vec![side("pair_keys", |i| halves(i, 0)), side("pair_values", |i| halves(i, 1))]),
+    )
+}
+
+fn from_json(call: &Call) -> Result<Value> {
+    let (rules, schema) = (&call.binder.rules, call.binder.constant(call.args[1].clone())?);
+    let schema = schema.as_text().unwrap_or_default();
+    let returns =
+        rules.parse_type(schema).or_else(|_| rules.parse_type(&format!("struct<{schema}>")))?;
+    if !returns.is_nested() || !json_columns::can_read(&returns) {
+        return Err(unsupported(format!("`from_json` to {}", name_of(&returns))));
+    }
+    Ok(rules.kernel("from_json", json_columns::from_json, vec![call.args[0].clone()], returns))
+}
+
+fn to_json(call: &Call) -> Result<Value> {
+    let of = &call.args[0].data_type;
+    if !of.is_nested() || !json_columns::can_write(of) {
+        return Err(unsupported(format!("`to_json` of {}", name_of(of))));
+    }
+    Ok(call.binder.rules.kernel("to_json", json_columns::to_json, call.args.clone(), STRING))
 }

@@ -63,9 +63,14 @@ fn attempt(call: &Call, op: Operator) -> Result<Value> {
 fn decode(call: &Call) -> Result<Value> {
     let (pairs, otherwise) = call.args[1..].as_chunks();
     let branch = |[wanted, result]: &[Value; 2]| {
-        Ok((call.with(vec![call.args[0].clone(), wanted.clone()]).sql("$1 <=> $2")?, result.clone()))
+        Ok((
+            call.with(vec![call.args[0].clone(), wanted.clone()]).sql("$1 <=> $2")?,
+            result.clone(),
+        ))
     };
-    call.binder.rules.case(pairs.iter().map(branch).collect::<Result<_>>()?, otherwise.first().cloned())
+    call.binder
+        .rules
+        .case(pairs.iter().map(branch).collect::<Result<_>>()?, otherwise.first().cloned())
 }
 
 fn hash(call: &Call) -> Result<Value> {

@@ -21,7 +21,8 @@ static LIBRARY: LazyLock<HashMap<String, Function>> = LazyLock::new(|| {
         ($from:literal, $kind:ident, $functions:expr) => {
             for udf in $functions {
                 for name in udf.aliases().iter().map(String::as_str).chain([udf.name()]) {
-                    all.entry(format!("{}.{name}", $from)).or_default().$kind = Some(Arc::clone(&udf));
+                    all.entry(format!("{}.{name}", $from)).or_default().$kind =
+                        Some(Arc::clone(&udf));
                 }
             }
         };
@@ -45,6 +46,7 @@ pub(crate) fn registered(state: &SessionState, name: &str) -> Option<Function> {
         aggregate: state.aggregate_functions().get(name).cloned(),
         window: state.window_functions().get(name).cloned(),
     };
-    let exists = function.scalar.is_some() || function.aggregate.is_some() || function.window.is_some();
+    let exists =
+        function.scalar.is_some() || function.aggregate.is_some() || function.window.is_some();
     (exists && qualified(&format!("datafusion.{name}")).is_none()).then_some(function)
 }

@@ -64,7 +64,8 @@ pub(crate) fn is_aggregate(state: &SessionState, name: &str) -> bool {
 pub(crate) fn apply(name: &str, call: Call) -> Result<Value> {
     let rules = &call.binder.rules;
     let Some(forms) = FORMS.get(name) else {
-        return call.native(&library::registered(call.binder.state, name).ok_or_else(|| unknown(name))?);
+        return call
+            .native(&library::registered(call.binder.state, name).ok_or_else(|| unknown(name))?);
     };
     for (names, parameters, body) in forms {
         let Some(args) = signature::fit(rules, name, parameters, &call.args)? else { continue };

@@ -87,7 +87,8 @@ fn logarithm(input: &Input, bound: f64, compute: fn(f64) -> f64) -> Result<Array
 fn positive_remainder(call: &Call) -> Result<Value> {
     let remainder = call.sql("$1 % $2")?;
     let of = remainder.data_type.clone();
-    let result = call.with(vec![remainder, call.args[1].clone()]).sql("if($1 < 0, ($1 + $2) % $2, $1)")?;
+    let result =
+        call.with(vec![remainder, call.args[1].clone()]).sql("if($1 < 0, ($1 + $2) % $2, $1)")?;
     call.binder.rules.cast(result, &of)
 }
 
@@ -95,7 +96,8 @@ fn rounded(call: &Call, name: &str, run: Run) -> Result<Value> {
     let (number, places) = (call.args[0].clone(), call.binder.constant(call.args[1].clone())?);
     let returns = match (&number.data_type, digits(&number.data_type)) {
         (DataType::Decimal128(..), Some((precision, scale))) => {
-            let places = places.as_integer().ok_or_else(|| Error::invalid("cannot round to NULL places"))?;
+            let places =
+                places.as_integer().ok_or_else(|| Error::invalid("cannot round to NULL places"))?;
             let (places, whole) = (places.clamp(-99, 99) as i32, precision - scale + 1);
             let kept = places.clamp(0, scale);
             decimal((whole.max(1 - places) + kept).min(MAX_PRECISION), kept)

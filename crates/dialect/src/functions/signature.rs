@@ -20,10 +20,16 @@ pub(super) fn named_type(rules: &Rules, name: &str) -> Result<DataType> {
 }
 
 /// `args` in the types of `parameters`, or `None` if they do not fit.
-pub(super) fn fit(rules: &Rules, name: &str, parameters: &str, args: &[Value]) -> Result<Option<Vec<Value>>> {
+pub(super) fn fit(
+    rules: &Rules,
+    name: &str,
+    parameters: &str,
+    args: &[Value],
+) -> Result<Option<Vec<Value>>> {
     let (mut args, mut fitted, mut alike) = (args.iter().cloned(), Vec::new(), Vec::new());
     for parameter in parameters.split_whitespace() {
-        let (parameter, default) = parameter.split_once('=').map_or((parameter, None), |(a, b)| (a, Some(b)));
+        let (parameter, default) =
+            parameter.split_once('=').map_or((parameter, None), |(a, b)| (a, Some(b)));
         let given: Vec<Value> = match (parameter.ends_with('*'), default) {
             (true, _) => args.by_ref().collect(),
             (_, Some(default)) => vec![args.next().unwrap_or_else(|| literal(default))],
@@ -34,14 +40,17 @@ pub(super) fn fit(rules: &Rules, name: &str, parameters: &str, args: &[Value]) -
         };
         for arg in given {
             alike.extend(parameter.starts_with('T').then_some(fitted.len()));
-            let Some(to) = target(rules, parameter.trim_end_matches('*'), &arg.data_type)? else { return Ok(None) };
+            let Some(to) = target(rules, parameter.trim_end_matches('*'), &arg.data_type)? else {
+                return Ok(None);
+            };
             fitted.push(rules.cast(arg, &to)?);
         }
     }
     if args.next().is_some() {
         return Ok(None);
     }
-    let common = rules.common_type(&format!("`{name}`"), alike.iter().map(|at| &fitted[*at].data_type))?;
+    let common =
+        rules.common_type(&format!("`{name}`"), alike.iter().map(|at| &fitted[*at].data_type))?;
     for at in alike {
         fitted[at] = rules.cast(fitted[at].clone(), &common)?;
     }
@@ -54,7 +63,8 @@ fn literal(text: &str) -> Value {
 }
 
 fn target(rules: &Rules, parameter: &str, from: &DataType) -> Result<Option<DataType>> {
-    let (kind, may_cast) = parameter.strip_suffix('!').map_or((parameter, true), |kind| (kind, false));
+    let (kind, may_cast) =
+        parameter.strip_suffix('!').map_or((parameter, true), |kind| (kind, false));
     let (fits, otherwise) = match kind {
         "any" | "T" => (true, None),
         "array" => (matches!(from, List(_)), from.is_null().then(|| array_of(Null))),
@@ -62,12 +72,15 @@ fn target(rules: &Rules, parameter: &str, from: &DataType) -> Result<Option<Data
         "decimal" => (from.is_decimal(), None),
         "integral" => (from.is_integer(), (from.is_null() || is_text(from)).then_some(Int64)),
         "numeric" => (from.is_numeric(), (from.is_null() || is_text(from)).then_some(Float64)),
-        "datetime" => (is_datetime(from), (from.is_null() || is_text(from)).then(|| rules.instant())),
+        "datetime" => {
+            (is_datetime(from), (from.is_null() || is_text(from)).then(|| rules.instant()))
+        }
         "string" => (is_text(from), (!from.is_nested() && !is_interval(from)).then_some(STRING)),
         "binary" => (is_bytes(from), (from.is_null() || is_text(from)).then_some(Binary)),
         _ => {
             let to = named_type(rules, kind)?;
-            let is_akin = (from.is_numeric() && to.is_numeric()) || (is_datetime(from) && is_datetime(&to));
+            let is_akin =
+                (from.is_numeric() && to.is_numeric()) || (is_datetime(from) && is_datetime(&to));
             (*from == to, (is_akin || from.is_null() || is_text(from)).then_some(to))
         }
     };

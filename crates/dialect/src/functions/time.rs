@@ -2,6 +2,7 @@
 
 use chrono::{Datelike, Timelike, Utc};
 use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use lakeway_core::{Error, Result};
 
@@ -11,6 +12,8 @@ use crate::bind::{Call, unsupported};
 use crate::kernel::time::SECOND;
 use crate::kernel::{Input, pattern, time};
 use crate::rules::Mode;
+use crate::rules::types::MONTHS;
+use crate::syntax::UNITS;
 use crate::value::Value;
 
 #[rustfmt::skip]
@@ -37,6 +40,10 @@ pub(super) const ALL: &[Definition] = &[
     ("date_add dateadd", "date int", Sql("$1 + $2")),
     ("date_sub", "date int", Sql("$1 - $2")),
     ("datediff date_diff", "date date", Sql("unix_date($1) - unix_date($2)")),
+    ("timestampadd dateadd date_add", "string! bigint datetime", Bind(add_units)),
+    ("timestampdiff datediff date_diff", "string! timestamp timestamp", Bind(count_units)),
+    ("_whole_months", "timestamp timestamp", Kernel("bigint", time::whole_months)),
+    ("_count", "any", Kernel("bigint", count)),
     ("add_months", "date int", Kernel("date", time::add_months)),
     ("months_between", "timestamp timestamp boolean=true", Kernel("double", time::months_between)),
     ("last_day", "date", Sql("add_months(trunc($1, 'month'), 1) - 1")),
@@ -85,12 +92,38 @@ fn scaled(input: &Input, micros_each: i64) -> Result<ArrayRef> {
 fn now(call: &Call) -> Result<Value> {
     let start = call.binder.state.execution_props().query_execution_start_time;
     let micros = start.unwrap_or_else(Utc::now).timestamp_micros();
-    Ok(Value::literal(ScalarValue::TimestampMicrosecond(Some(micros), Some(call.binder.rules.zone.clone()))))
+    Ok(Value::literal(ScalarValue::TimestampMicrosecond(
+        Some(micros),
+        Some(call.binder.rules.zone.clone()),
+    )))
 }
 
 fn try_to_timestamp(call: &Call) -> Result<Value> {
     let rules = call.binder.rules.with_mode(Mode::Try);
     Ok(rules.kernel("to_timestamp", pattern::parse, call.args.clone(), rules.instant()))
+}
+
+/// One of the unit that the first argument names, as an interval.
+fn unit(call: &Call) -> Result<Value> {
+    match call.args[0].as_text().unwrap_or_default() {
+        "quarter" => call.sql("INTERVAL 3 MONTHS"),
+        "dayofyear" => call.sql("INTERVAL 1 DAY"),
+        name if UNITS.contains(&name) => call.sql(&format!("INTERVAL 1 {name}")),
+        other => Err(unsupported(format!("the unit `{other}`"))),
+    }
+}
+
+fn add_units(call: &Call) -> Result<Value> {
+    let start = if call.args[2].data_type == DataType::Date32 { "timestamp($3)" } else { "$3" };
+    call.with(vec![call.sql(start)?, call.args[1].clone(), unit(call)?]).sql("$1 + $2 * $3")
+}
+
+fn count_units(call: &Call) -> Result<Value> {
+    let call = call.with(vec![unit(call)?, call.args[1].clone(), call.args[2].clone()]);
+    match call.args[0].data_type {
+        MONTHS => call.sql("_whole_months($2, $3) DIV _count($1)"),
+        _ => call.sql("_count($3 - $2) DIV _count($1)"),
+    }
 }
 
 fn date_part(call: &Call) -> Result<Value> {

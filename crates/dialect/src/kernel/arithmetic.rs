@@ -5,7 +5,9 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::compute::kernels::numeric;
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, i256};
-use datafusion::logical_expr::Operator::{self, Divide, IntegerDivide, Minus, Modulo, Multiply, Plus};
+use datafusion::logical_expr::Operator::{
+    self, Divide, IntegerDivide, Minus, Modulo, Multiply, Plus,
+};
 use lakeway_core::Result;
 
 use super::{Input, Row, parse};
@@ -105,7 +107,9 @@ pub(crate) fn rescale(number: i256, from: i32, to: i32, rounding: Rounding) -> O
     const MAX_PLACES: i32 = 76;
     match to.saturating_sub(from) {
         places @ 0.. => shift(number, places)?.to_i128(),
-        places => quotient(number, shift(i256::ONE, -places.max(-MAX_PLACES))?, rounding)?.to_i128(),
+        places => {
+            quotient(number, shift(i256::ONE, -places.max(-MAX_PLACES))?, rounding)?.to_i128()
+        }
     }
 }
 
@@ -117,10 +121,11 @@ pub(crate) fn round(input: &Input, rounding: Rounding) -> Result<ArrayRef> {
             // What is rounded is the number as it prints, not its binary value.
             let number = row.double(0);
             let printed = parse::decimal(&format!("{number:e}"));
-            let rounded = printed.filter(|(_, scale)| *scale > places(row)).and_then(|(n, scale)| {
-                let rounded = rescale(n, scale, places(row), rounding)?;
-                format!("{rounded}e{}", -places(row)).parse().ok()
-            });
+            let rounded =
+                printed.filter(|(_, scale)| *scale > places(row)).and_then(|(n, scale)| {
+                    let rounded = rescale(n, scale, places(row), rounding)?;
+                    format!("{rounded}e{}", -places(row)).parse().ok()
+                });
             rounded.unwrap_or(number + 0.0)
         });
     }

@@ -26,7 +26,9 @@ pub(crate) fn run(input: &Input) -> Result<ArrayRef> {
         (Null, _) => Ok(new_null_array(to, values.len())),
         (from, _) if is_lossless(from, to) => Ok(cast(values, to)?),
         (_, to) if is_text(to) => display::run(input),
-        (Struct(_), Struct(fields)) => Ok(Arc::new(cast_fields(input, values.as_struct(), fields)?)),
+        (Struct(_), Struct(fields)) => {
+            Ok(Arc::new(cast_fields(input, values.as_struct(), fields)?))
+        }
         (List(_), List(element)) => {
             let (_, offsets, items, nulls) = compact(values)?.as_list::<i32>().clone().into_parts();
             let items = run(&input.with(vec![items], element.data_type()))?;
@@ -64,19 +66,21 @@ fn from_text(input: &Input) -> Result<ArrayRef> {
         Float32 => input.each(|row| {
             input.or_fail(parse::float::<f32>(row.text(0)).map(f64::from), || malformed(row))
         }),
-        Float64 => input.each(|row| input.or_fail(parse::float::<f64>(row.text(0)), || malformed(row))),
+        Float64 => {
+            input.each(|row| input.or_fail(parse::float::<f64>(row.text(0)), || malformed(row)))
+        }
         Decimal128(_, scale) => input.exact(|row| {
             let number = parse::decimal(row.text(0));
-            let number = number.and_then(|(n, from)| rescale(n, from, (*scale).into(), Rounding::HalfUp));
+            let number =
+                number.and_then(|(n, from)| rescale(n, from, (*scale).into(), Rounding::HalfUp));
             input.or_fail(number, || malformed(row))
         }),
         Date32 => input.each(|row| {
             let date = parse::date(row.text(0)).map(|date| date.and_time(NaiveTime::MIN));
             input.or_fail(date.and_then(|date| input.result(date)), || malformed(row))
         }),
-        Timestamp(..) => {
-            input.each(|row| input.or_fail(parse::timestamp(input, row.text(0))?, || malformed(row)))
-        }
+        Timestamp(..) => input
+            .each(|row| input.or_fail(parse::timestamp(input, row.text(0))?, || malformed(row))),
         _ => {
             let limit = 1_i128 << (8 * to.primitive_width().unwrap_or(8) - 1);
             input.each(|row| {

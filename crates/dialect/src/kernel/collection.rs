@@ -55,7 +55,8 @@ pub(super) fn pick_lists(
 ) -> Result<ArrayRef> {
     let lists = input.rows(choose)?;
     let places: UInt32Array = lists.iter().flatten().flatten().map(|at| *at as u32).collect();
-    let offsets = OffsetBuffer::from_lengths(lists.iter().map(|list| list.as_ref().map_or(0, Vec::len)));
+    let offsets =
+        OffsetBuffer::from_lengths(lists.iter().map(|list| list.as_ref().map_or(0, Vec::len)));
     let nulls: NullBuffer = lists.iter().map(Option::is_some).collect();
     assemble(&input.returns, offsets, take(items, &places, None)?, Some(nulls))
 }
@@ -71,7 +72,8 @@ pub(super) fn assemble(
         DataType::Map(entry, _) => {
             let columns = items.as_struct().columns().to_vec();
             check_keys(&offsets, &columns[0])?;
-            let entries = StructArray::try_new(children(of).iter().cloned().collect(), columns, None)?;
+            let entries =
+                StructArray::try_new(children(of).iter().cloned().collect(), columns, None)?;
             Arc::new(MapArray::try_new(Arc::clone(entry), offsets, entries, nulls, false)?)
         }
         _ => Arc::new(ListArray::try_new(Arc::clone(&children(of)[0]), offsets, items, nulls)?),
@@ -135,7 +137,8 @@ pub(crate) fn contains(input: &Input) -> Result<ArrayRef> {
     let compare = make_comparator(&items, &input.args[1], SortOptions::default())?;
     let nulls = items.logical_nulls();
     input.each(|row| {
-        let has_null = || nulls.as_ref().is_some_and(|n| span(offsets, row.at).any(|at| n.is_null(at)));
+        let has_null =
+            || nulls.as_ref().is_some_and(|n| span(offsets, row.at).any(|at| n.is_null(at)));
         let found = span(offsets, row.at).any(|at| compare(at, row.at).is_eq());
         Ok((found || !has_null()).then_some(found))
     })
@@ -173,14 +176,21 @@ pub(crate) fn sort(input: &Input, nulls_least: bool) -> Result<ArrayRef> {
 
 /// The items of `columns`, row by row.
 fn by_row(columns: Vec<&dyn Array>, rows: usize, of: &DataType) -> Result<ArrayRef> {
-    let places: Vec<_> = (0..rows).cartesian_product(0..columns.len()).map(|(r, c)| (c, r)).collect();
+    let places: Vec<_> =
+        (0..rows).cartesian_product(0..columns.len()).map(|(r, c)| (c, r)).collect();
     Ok(if columns.is_empty() { new_empty_array(of) } else { interleave(&columns, &places)? })
 }
 
 pub(crate) fn make_array(input: &Input) -> Result<ArrayRef> {
     let rows = input.args[0].len();
-    let items = by_row(input.args.iter().map(AsRef::as_ref).collect(), rows, &child(&input.returns, 0))?;
-    assemble(&input.returns, OffsetBuffer::from_repeated_length(input.args.len(), rows), items, None)
+    let items =
+        by_row(input.args.iter().map(AsRef::as_ref).collect(), rows, &child(&input.returns, 0))?;
+    assemble(
+        &input.returns,
+        OffsetBuffer::from_repeated_length(input.args.len(), rows),
+        items,
+        None,
+    )
 }
 
 pub(crate) fn make_struct(input: &Input) -> Result<ArrayRef> {
@@ -191,7 +201,8 @@ pub(crate) fn make_struct(input: &Input) -> Result<ArrayRef> {
 pub(crate) fn make_map(input: &Input) -> Result<ArrayRef> {
     let [keys, values] = [0, 1].map(|arg| parts(&input.args[arg]));
     let mut value_places = Vec::new();
-    let lists = input.with(input.args.clone(), &DataType::new_list(keys.1.data_type().clone(), true));
+    let lists =
+        input.with(input.args.clone(), &DataType::new_list(keys.1.data_type().clone(), true));
     let lists = pick_lists(&lists, &keys.1, &mut |row| {
         if span(keys.0, row.at).len() != span(values.0, row.at).len() {
             return Err(Error::invalid("a map needs as many values as keys"));
@@ -266,7 +277,8 @@ pub(crate) fn distinct(input: &Input, are_in_second: bool) -> Result<ArrayRef> {
     let other_keys = converter.convert_columns(&[others])?;
     pick_lists(input, &items, &mut |row| {
         let second: HashSet<_> = span(other_offsets, row.at).map(|at| other_keys.row(at)).collect();
-        let kept = span(offsets, row.at).filter(|at| second.contains(&keys.row(*at)) == are_in_second);
+        let kept =
+            span(offsets, row.at).filter(|at| second.contains(&keys.row(*at)) == are_in_second);
         Ok(Some(kept.unique_by(|at| keys.row(*at)).collect()))
     })
 }
@@ -279,5 +291,17 @@ pub(crate) fn join(input: &Input) -> Result<ArrayRef> {
         let text = |at| items.is_valid(at).then(|| items.value(at));
         let for_null = (input.args.len() > 2).then(|| row.text(2));
         span(offsets, row.at).filter_map(|at| text(at).or(for_null)).join(row.text(1))
+    })
+}
+
+/// The items of the first array for which the second, of the same length, has true.
+pub(crate) fn keep(input: &Input) -> Result<ArrayRef> {
+    let [(offsets, items), (flag_offsets, flags)] = [0, 1].map(|arg| parts(&input.args[arg]));
+    let flags =
+        flags.as_boolean_opt().ok_or_else(|| Error::invalid("`filter` takes a condition"))?;
+    pick_lists(input, &items, &mut |row| {
+        let pairs = span(offsets, row.at).zip(span(flag_offsets, row.at));
+        let kept = pairs.filter(|(_, flag)| flags.is_valid(*flag) && flags.value(*flag));
+        Ok(Some(kept.map(|(at, _)| at).collect()))
     })
 }

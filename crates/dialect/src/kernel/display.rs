@@ -62,7 +62,8 @@ pub(super) fn span(offsets: &[i32], row: usize) -> Range<usize> {
 
 /// As Java prints a `float` or a `double`.
 pub(crate) fn float<T: LowerExp + ToString + Into<f64> + Copy>(number: T) -> String {
-    let pointed = |digits: &str| format!("{digits}{}", if digits.contains('.') { "" } else { ".0" });
+    let pointed =
+        |digits: &str| format!("{digits}{}", if digits.contains('.') { "" } else { ".0" });
     let size = number.into().abs();
     match format!("{number:e}").split_once('e') {
         None => number.to_string().replace("inf", "Infinity"),

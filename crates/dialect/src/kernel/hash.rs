@@ -48,10 +48,11 @@ fn hash(bytes: &[u8], seed: u32) -> u32 {
     let (words, tail) = bytes.as_chunks();
     // Unlike the standard, each byte of the tail is a word of its own.
     let tail = tail.iter().map(|byte| i32::from(byte.cast_signed()).cast_unsigned());
-    let mixed = words.iter().copied().map(u32::from_le_bytes).chain(tail).fold(seed, |hash, word| {
-        let word = word.wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593);
-        (hash ^ word).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)
-    });
+    let mixed =
+        words.iter().copied().map(u32::from_le_bytes).chain(tail).fold(seed, |hash, word| {
+            let word = word.wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593);
+            (hash ^ word).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)
+        });
     let hash = mixed ^ bytes.len() as u32;
     let hash = (hash ^ (hash >> 16)).wrapping_mul(0x85eb_ca6b);
     let hash = (hash ^ (hash >> 13)).wrapping_mul(0xc2b2_ae35);

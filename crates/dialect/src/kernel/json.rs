@@ -50,7 +50,9 @@ impl fmt::Display for Json<'_> {
             Self::Null => f.write_str("null"),
             Self::Boolean(truth) => write!(f, "{truth}"),
             Self::Number(digits) => match digits.parse::<f64>() {
-                Ok(number) if digits.contains(['.', 'e', 'E']) => f.write_str(&display::float(number)),
+                Ok(number) if digits.contains(['.', 'e', 'E']) => {
+                    f.write_str(&display::float(number))
+                }
                 _ => f.write_str(if *digits == "-0" { "0" } else { digits }),
             },
             Self::Text(text) => f.write_str(&quote(text)),
@@ -119,7 +121,8 @@ impl<'a> Reader<'a> {
             }
             let mut units = Vec::new();
             while let Some(rest) = self.rest.strip_prefix('\\') {
-                let (code, rest) = rest.split_at_checked(if rest.starts_with('u') { 5 } else { 1 })?;
+                let (code, rest) =
+                    rest.split_at_checked(if rest.starts_with('u') { 5 } else { 1 })?;
                 self.rest = rest;
                 units.push(match code.strip_prefix('u') {
                     Some(digits) => u16::from_str_radix(digits, 16).ok()?,
@@ -134,8 +137,11 @@ impl<'a> Reader<'a> {
 fn is_number(word: &str) -> bool {
     let unsigned = word.strip_prefix('-').unwrap_or(word);
     let whole = unsigned.bytes().take_while(u8::is_ascii_digit).count();
-    let has_bare_point = word.split('.').nth(1).is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
-    (whole == 1 || (whole > 1 && !unsigned.starts_with('0'))) && !has_bare_point && word.parse::<f64>().is_ok()
+    let has_bare_point =
+        word.split('.').nth(1).is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
+    (whole == 1 || (whole > 1 && !unsigned.starts_with('0')))
+        && !has_bare_point
+        && word.parse::<f64>().is_ok()
 }
 
 enum Step<'a> {
@@ -170,11 +176,19 @@ fn follow<'j, 'a>(json: &'j Json<'a>, steps: &[Step]) -> Vec<&'j Json<'a>> {
     let Some((step, rest)) = steps.split_first() else { return vec![json] };
     match (step, json) {
         (Step::Key(key), Json::Object(fields)) => {
-            let named = fields.iter().filter(|(name, value)| name == key && !matches!(value, Json::Null));
-            named.map(|(_, value)| follow(value, rest)).find(|found| !found.is_empty()).unwrap_or_default()
+            let named =
+                fields.iter().filter(|(name, value)| name == key && !matches!(value, Json::Null));
+            named
+                .map(|(_, value)| follow(value, rest))
+                .find(|found| !found.is_empty())
+                .unwrap_or_default()
         }
-        (Step::Index(at), Json::Array(items)) => items.get(*at).map(|item| follow(item, rest)).unwrap_or_default(),
-        (Step::Each, Json::Array(items)) => items.iter().flat_map(|item| follow(item, rest)).collect(),
+        (Step::Index(at), Json::Array(items)) => {
+            items.get(*at).map(|item| follow(item, rest)).unwrap_or_default()
+        }
+        (Step::Each, Json::Array(items)) => {
+            items.iter().flat_map(|item| follow(item, rest)).collect()
+        }
         _ => Vec::new(),
     }
 }
@@ -186,7 +200,9 @@ pub(crate) fn get_object(input: &Input) -> Result<ArrayRef> {
         let Some(json) = Json::parse(row.text(0)) else { return Ok(None) };
         let follows_index = |at: usize| matches!(steps[..at].last(), Some(Step::Index(_)));
         Ok(match (&wildcards[..], &follow(&json, &steps)[..]) {
-            ([_, _, ..], _) => Err(Error::unsupported("a JSON path with two wildcards is not supported"))?,
+            ([_, _, ..], _) => {
+                Err(Error::unsupported("a JSON path with two wildcards is not supported"))?
+            }
             (_, []) => None,
             ([], [only]) => Some(only.unquoted()),
             ([at], [only]) if !follows_index(*at) => Some(only.to_string()),
@@ -199,7 +215,8 @@ pub(crate) fn get_object(input: &Input) -> Result<ArrayRef> {
 pub(crate) fn field(input: &Input) -> Result<ArrayRef> {
     input.each(|row| {
         let Some(Json::Object(fields)) = Json::parse(row.text(0)) else { return Ok(None) };
-        let found = fields.iter().rfind(|(key, value)| key == row.text(1) && !matches!(value, Json::Null));
+        let found =
+            fields.iter().rfind(|(key, value)| key == row.text(1) && !matches!(value, Json::Null));
         Ok(found.map(|(_, value)| value.unquoted()))
     })
 }

@@ -6,6 +6,7 @@ pub(crate) mod collection;
 pub(crate) mod display;
 pub(crate) mod hash;
 pub(crate) mod json;
+pub(crate) mod json_columns;
 pub(crate) mod parse;
 pub(crate) mod pattern;
 pub(crate) mod regex;
@@ -59,7 +60,13 @@ impl Input {
 
 impl Rules {
     /// A call of `run`. One `name` always goes with the same `run`.
-    pub(crate) fn kernel(&self, name: &str, run: Run, args: Vec<Value>, returns: DataType) -> Value {
+    pub(crate) fn kernel(
+        &self,
+        name: &str,
+        run: Run,
+        args: Vec<Value>,
+        returns: DataType,
+    ) -> Value {
         let kernel = Kernel {
             name: format!("spark_{name}"),
             run,

@@ -63,7 +63,8 @@ pub(crate) fn decimal(text: &str) -> Option<(i256, i32)> {
     let all = all.trim_start_matches('0');
     let (kept, dropped) = all.split_at(all.len().min(KEPT_DIGITS));
     let number = if kept.is_empty() { i256::ZERO } else { i256::from_string(kept)? };
-    let scale = (fraction.len() as i32 - dropped.len() as i32).checked_sub(exponent.parse().ok()?)?;
+    let scale =
+        (fraction.len() as i32 - dropped.len() as i32).checked_sub(exponent.parse().ok()?)?;
     Some((if is_negative { -number } else { number }, scale))
 }
 

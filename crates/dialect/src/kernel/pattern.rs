@@ -158,7 +158,9 @@ fn read(mut text: &str, pieces: &[Piece]) -> Option<(NaiveDateTime, Option<i32>)
                 let available = text.bytes().take_while(u8::is_ascii_digit).count();
                 let width = match (letter, count) {
                     ('S', _) => available.min(count),
-                    (_, 1) | ('D', 2) | ('y', 3) => available.checked_sub(following.sum())?.max(count),
+                    (_, 1) | ('D', 2) | ('y', 3) => {
+                        available.checked_sub(following.sum())?.max(count)
+                    }
                     _ => count,
                 };
                 let (digits, rest) = text.split_at_checked(width).filter(|_| width <= available)?;
@@ -171,7 +173,9 @@ fn read(mut text: &str, pieces: &[Piece]) -> Option<(NaiveDateTime, Option<i32>)
     let year = parsed.year().unwrap_or(1970);
     let date = match parsed.ordinal() {
         Some(ordinal) => NaiveDate::from_yo_opt(year, ordinal)?,
-        None => NaiveDate::from_ymd_opt(year, parsed.month().unwrap_or(1), parsed.day().unwrap_or(1))?,
+        None => {
+            NaiveDate::from_ymd_opt(year, parsed.month().unwrap_or(1), parsed.day().unwrap_or(1))?
+        }
     };
     let time = NaiveTime::from_hms_micro_opt(
         parsed.hour_div_12().unwrap_or(0) * 12 + parsed.hour_mod_12().unwrap_or(0),

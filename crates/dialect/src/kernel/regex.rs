@@ -29,7 +29,8 @@ fn refuse(pattern: &str, why: impl std::fmt::Display) -> Error {
 impl Compiled {
     fn new(pattern: &str) -> Result<Self> {
         let build = |text: &str| {
-            let last_line = |error: regex::Error| error.to_string().lines().last().map(str::to_owned);
+            let last_line =
+                |error: regex::Error| error.to_string().lines().last().map(str::to_owned);
             Regex::new(text).map_err(|error| refuse(pattern, last_line(error).unwrap_or_default()))
         };
         let (plain, other) = (translate(pattern, "$")?, translate(pattern, "(?mR:$)")?);
@@ -57,7 +58,8 @@ impl Compiled {
 
 fn translate(pattern: &str, dollar: &str) -> Result<String> {
     let flags = pattern.split("(?").skip(1);
-    let flags: String = flags.flat_map(|rest| rest.chars().take_while(char::is_ascii_alphabetic)).collect();
+    let flags: String =
+        flags.flat_map(|rest| rest.chars().take_while(char::is_ascii_alphabetic)).collect();
     let (mut out, mut chars) = (String::new(), pattern.chars().peekable());
     let (mut class_depth, mut after_quantifier) = (0_u32, false);
     if flags.contains('U') {
@@ -94,7 +96,7 @@ fn translate(pattern: &str, dollar: &str) -> Result<String> {
                 class_depth += 1;
                 out.push_str(if chars.next_if_eq(&':').is_some() { "[\\x3a" } else { "[" });
             }
-            ']' if class_depth > 0 && !out.ends_with("[^") && !(out.ends_with('[') && !out.ends_with("\\[")) => {
+            ']' if class_depth > 0 && !opens_class(&out) => {
                 class_depth -= 1;
                 out.push(c);
             }
@@ -102,13 +104,21 @@ fn translate(pattern: &str, dollar: &str) -> Result<String> {
             '-' if class_depth > 0 && chars.peek() == Some(&'-') => Err(refuse(pattern, "`--`"))?,
             _ if class_depth > 0 => out.push(c),
             '+' if after_quantifier => return Err(refuse(pattern, "a possessive quantifier")),
-            '.' if !flags.contains('s') => out.push_str(&format!("[^{}]", LINE_ENDS.iter().join(""))),
+            '.' if !flags.contains('s') => {
+                out.push_str(&format!("[^{}]", LINE_ENDS.iter().join("")))
+            }
             '$' if !flags.contains('m') => out.push_str(dollar),
             _ => out.push(c),
         }
         after_quantifier = "*+?}".contains(c);
     }
     Ok(out)
+}
+
+/// Whether `pattern` ends where a `]` would be the first character of a class.
+fn opens_class(pattern: &str) -> bool {
+    let before = pattern.strip_suffix('^').unwrap_or(pattern).strip_suffix('[');
+    before.is_some_and(|before| !before.ends_with('\\'))
 }
 
 /// Computes each row with the expression that its second argument has.
@@ -139,7 +149,8 @@ fn matches<'a>(regex: &'a Regex, text: &'a str) -> impl Iterator<Item = Captures
 
 fn group<'a>(found: &Captures<'a>, number: i64) -> Result<&'a str> {
     let at = usize::try_from(number).ok().filter(|at| *at < found.len());
-    let at = at.ok_or_else(|| Error::invalid(format!("the regular expression has no group {number}")))?;
+    let at =
+        at.ok_or_else(|| Error::invalid(format!("the regular expression has no group {number}")))?;
     Ok(found.get(at).map_or("", |group| group.as_str()))
 }
 
@@ -199,7 +210,8 @@ pub(crate) fn split(input: &Input) -> Result<ArrayRef> {
     with_regex(input, |row, regex| {
         let (text, mut parts, mut done) = (row.text(0), Vec::new(), 0);
         let cuts = matches(regex, text).map(|found| found.get_match());
-        let cuts = cuts.filter(|cut| cut.end() > 0 && !(row.text(1).is_empty() && cut.end() == text.len()));
+        let cuts = cuts
+            .filter(|cut| cut.end() > 0 && !(row.text(1).is_empty() && cut.end() == text.len()));
         for cut in cuts.take(usize::try_from(row.integer(2) - 1).unwrap_or(usize::MAX)) {
             parts.push(text[done..cut.start()].to_owned());
             done = cut.end();

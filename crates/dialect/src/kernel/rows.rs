@@ -37,11 +37,15 @@ impl Argument {
             of if of.is_floating() => {
                 Self::Double(cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().clone())
             }
-            DataType::Decimal128(..) => Self::Decimal(array.as_primitive::<Decimal128Type>().clone()),
+            DataType::Decimal128(..) => {
+                Self::Decimal(array.as_primitive::<Decimal128Type>().clone())
+            }
             &DAYS => Self::Integer(array.as_primitive::<IntervalDayTimeType>().unary(|span| {
                 i64::from(span.days).wrapping_mul(DAY) + i64::from(span.milliseconds) * 1000
             })),
-            &MONTHS => Self::Integer(array.as_primitive::<IntervalYearMonthType>().unary(i64::from)),
+            &MONTHS => {
+                Self::Integer(array.as_primitive::<IntervalYearMonthType>().unary(i64::from))
+            }
             of if of.is_nested() => Self::Other,
             _ => Self::Integer(cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().clone()),
         })

@@ -5,10 +5,12 @@ use std::ops::Range;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::datatypes::i256;
 use itertools::Itertools;
 use lakeway_core::{Error, Result};
 
-use super::{Input, Row};
+use super::arithmetic::{Rounding, rescale};
+use super::{Input, Row, display, parse};
 
 /// Spark's strings are no longer, and Arrow's builders would panic soon after.
 const MAX_BYTES: usize = i32::MAX as usize;
@@ -134,8 +136,72 @@ pub(crate) fn base64(input: &Input) -> Result<ArrayRef> {
 
 pub(crate) fn unbase64(input: &Input) -> Result<ArrayRef> {
     input.each(|row| {
-        let digits = row.text(0).bytes().filter(|c| c.is_ascii_alphanumeric() || b"+/=".contains(c));
+        let digits =
+            row.text(0).bytes().filter(|c| c.is_ascii_alphanumeric() || b"+/=".contains(c));
         let decoded = BASE64.decode(digits.collect_vec());
         decoded.map(Some).map_err(|error| Error::invalid(format!("malformed Base64: {error}")))
+    })
+}
+
+/// Numbers are unsigned, unless the second base is negative.
+pub(crate) fn convert_base(input: &Input) -> Result<ArrayRef> {
+    input.each(|row| {
+        let (text, from, to) = (row.text(0).trim_matches(' '), row.integer(1), row.integer(2));
+        if text.is_empty() || !(2..=36).contains(&from) || !(2..=36).contains(&to.abs()) {
+            return Ok(None);
+        }
+        let mut digits =
+            text.strip_prefix('-').unwrap_or(text).chars().map_while(|c| c.to_digit(from as u32));
+        let number = digits
+            .try_fold(0_u64, |n, digit| n.checked_mul(from as u64)?.checked_add(digit.into()));
+        let number = input
+            .or_fail(number, || format!("'{text}' does not fit in 64 bits"))?
+            .unwrap_or(u64::MAX);
+        let (is_negative, is_large) = (text.starts_with('-'), number.cast_signed() < 0);
+        let (sign, number) = match (to < 0, is_negative, is_large) {
+            (false, true, true) => ("", u64::MAX),
+            (false, true, false) => ("", number.wrapping_neg()),
+            (true, _, true) => ("-", number.wrapping_neg()),
+            (true, true, false) => ("-", number),
+            _ => ("", number),
+        };
+        let base = to.unsigned_abs();
+        let rests =
+            std::iter::successors(Some(number), |rest| Some(rest / base).filter(|rest| *rest > 0));
+        let digits = rests
+            .filter_map(|rest| char::from_digit((rest % base) as u32, base as u32))
+            .collect_vec();
+        Ok(Some(format!("{sign}{}", digits.iter().rev().join("").to_uppercase())))
+    })
+}
+
+/// With commas between the thousands, rounded half to even.
+pub(crate) fn format_number(input: &Input) -> Result<ArrayRef> {
+    const MAX_PLACES: i64 = 38;
+    let is_floating = input.args[0].data_type().is_floating();
+    input.each(|row| {
+        let places = match row.integer(1) {
+            ..0 => return Ok(None),
+            places => places.min(MAX_PLACES + 1) as i32,
+        };
+        let shortest = || parse::decimal(&format!("{:e}", row.double(0)));
+        let exact = match is_floating {
+            // Java rounds the binary value, but pads the shortest decimal.
+            true if shortest().is_some_and(|(_, scale)| scale > places) => {
+                parse::decimal(&format!("{:.*}", places as usize, row.double(0)))
+            }
+            true => shortest(),
+            false => Some((i256::from_i128(row.decimal(0).0), row.decimal(0).1)),
+        };
+        let rounded =
+            exact.and_then(|(number, scale)| rescale(number, scale, places, Rounding::HalfEven));
+        let rounded = rounded.filter(|_| i64::from(places) <= MAX_PLACES);
+        let rounded = rounded
+            .ok_or_else(|| Error::unsupported("`format_number` writes at most 38 digits"))?;
+        let text = display::decimal((rounded.abs(), places), true);
+        let (whole, fraction) = text.split_at(text.find('.').unwrap_or(text.len()));
+        let mut thousands = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+        let is_negative = row.decimal(0).0 < 0 || row.double(0).is_sign_negative();
+        Ok(Some(format!("{}{}{fraction}", if is_negative { "-" } else { "" }, thousands.join(","))))
     })
 }

@@ -84,7 +84,11 @@ pub(crate) fn add_days(input: &Input) -> Result<ArrayRef> {
 
 fn plus_months(time: NaiveDateTime, months: i64) -> Result<NaiveDateTime> {
     let size = u32::try_from(months.unsigned_abs()).ok().map(Months::new);
-    let add = if months < 0 { NaiveDateTime::checked_sub_months } else { NaiveDateTime::checked_add_months };
+    let add = if months < 0 {
+        NaiveDateTime::checked_sub_months
+    } else {
+        NaiveDateTime::checked_add_months
+    };
     size.and_then(|size| add(time, size)).ok_or_else(out_of_range)
 }
 
@@ -146,12 +150,14 @@ pub(crate) fn truncate(input: &Input) -> Result<ArrayRef> {
 pub(crate) fn months_between(input: &Input) -> Result<ArrayRef> {
     input.each(|row| {
         let (end, start) = (input.local(row, 0)?, input.local(row, 1)?);
-        let months = f64::from((end.year() - start.year()) * 12 + end.month() as i32 - start.month() as i32);
+        let months =
+            f64::from((end.year() - start.year()) * 12 + end.month() as i32 - start.month() as i32);
         let is_last = |time: NaiveDateTime| time.day() == u32::from(time.num_days_in_month());
         if end.day() == start.day() || (is_last(end) && is_last(start)) {
             return Ok(Some(months));
         }
-        let seconds = |time: NaiveDateTime| f64::from(time.day() * 86_400 + time.num_seconds_from_midnight());
+        let seconds =
+            |time: NaiveDateTime| f64::from(time.day() * 86_400 + time.num_seconds_from_midnight());
         let exact = months + (seconds(end) - seconds(start)) / (31.0 * 86_400.0);
         Ok(Some(if row.integer(2) == 0 { exact } else { (exact * 1e8 + 0.5).floor() / 1e8 }))
     })
@@ -190,5 +196,21 @@ pub(crate) fn from_utc(input: &Input) -> Result<ArrayRef> {
 }
 
 pub(crate) fn to_utc(input: &Input) -> Result<ArrayRef> {
-    input.each(|row| in_range(instant(wall_clock(row.integer(0), None)?, &named_zone(row.text(1))?)))
+    input
+        .each(|row| in_range(instant(wall_clock(row.integer(0), None)?, &named_zone(row.text(1))?)))
+}
+
+/// From the first argument to the second.
+pub(crate) fn whole_months(input: &Input) -> Result<ArrayRef> {
+    input.each(|row| {
+        let (start, mut end) = (input.local(row, 0)?, input.local(row, 1)?);
+        // As in Java, a last day that is not complete does not count.
+        let forward = i64::from(end.date() > start.date() && end.time() < start.time());
+        let backward = i64::from(end.date() < start.date() && end.time() > start.time());
+        end -= TimeDelta::days(forward - backward);
+        let packed = |time: NaiveDateTime| {
+            (i64::from(time.year()) * 12 + i64::from(time.month0())) * 32 + i64::from(time.day())
+        };
+        Ok(Some((packed(end) - packed(start)) / 32))
+    })
 }

@@ -1,7 +1,9 @@
 //! The types of `+`, `-`, `*`, `/`, `%` and `DIV`, and what computes them.
 
 use datafusion::arrow::datatypes::DataType::{self, *};
-use datafusion::logical_expr::Operator::{self, Divide, IntegerDivide, Minus, Modulo, Multiply, Plus};
+use datafusion::logical_expr::Operator::{
+    self, Divide, IntegerDivide, Minus, Modulo, Multiply, Plus,
+};
 use datafusion::logical_expr::{Expr, binary_expr};
 use lakeway_core::Result;
 
@@ -23,7 +25,8 @@ impl Rules {
         if types.iter().any(|of| is_datetime(of) || is_interval(of)) {
             return self.temporal(left, op, right)?.ok_or_else(wrong);
         }
-        let (left, right) = (self.operand(left, &types[1], op)?, self.operand(right, &types[0], op)?);
+        let (left, right) =
+            (self.operand(left, &types[1], op)?, self.operand(right, &types[0], op)?);
         let (left, right) = self.narrow_literals(left, right)?;
         let common = self.common_type(&format!("`{op}`"), [&left.data_type, &right.data_type])?;
         let common = match op {
@@ -67,7 +70,8 @@ impl Rules {
     fn decimal_arithmetic(&self, left: Value, op: Operator, right: Value) -> Result<Value> {
         let [(p1, s1), (p2, s2)] =
             [&left, &right].map(|side| digits(&side.data_type).unwrap_or((MAX_PRECISION, 0)));
-        let (left, right) = (self.cast(left, &decimal(p1, s1))?, self.cast(right, &decimal(p2, s2))?);
+        let (left, right) =
+            (self.cast(left, &decimal(p1, s1))?, self.cast(right, &decimal(p2, s2))?);
         let (whole, scale) = match op {
             Multiply => (p1 - s1 + p2 - s2 + 1, s1 + s2),
             Divide => (p1 - s1 + s2, MIN_SCALE.max(s1 + p2 + 1)),
@@ -97,7 +101,9 @@ impl Rules {
             (Date32, Minus, _) if is_days(&b) && !b.is_null() => {
                 return self.temporal(left, Plus, self.negate(self.cast(right, &Int32)?)?);
             }
-            (_, Minus, _) if is_interval(&b) => return self.temporal(left, Plus, self.negate(right)?),
+            (_, Minus, _) if is_interval(&b) => {
+                return self.temporal(left, Plus, self.negate(right)?);
+            }
             (Date32, Plus, _) if is_days(&b) || b == DAYS => {
                 let days = self.cast(right, &Int32)?;
                 self.kernel("date_add", time::add_days, vec![left, days], a)
@@ -108,7 +114,8 @@ impl Rules {
             (_, Plus, &DAYS | &MICROS) if is_datetime(&a) || is_text(&a) => {
                 let start = if a == LOCAL { left } else { self.cast(left, &self.instant())? };
                 let returns = start.data_type.clone();
-                let sum = self.kernel("add_interval", time::add_micros, vec![start, right], returns);
+                let sum =
+                    self.kernel("add_interval", time::add_micros, vec![start, right], returns);
                 if is_text(&a) { self.cast(sum, &STRING)? } else { sum }
             }
             (_, Plus, _) if is_interval(&a) && is_interval(&b) => {
@@ -117,7 +124,12 @@ impl Rules {
             }
             (_, Multiply, _) if is_interval(&a) && b.is_integer() => {
                 let product = if a == MONTHS { MONTHS } else { MICROS };
-                self.kernel("multiply_interval", time::multiply_interval, vec![left, right], product)
+                self.kernel(
+                    "multiply_interval",
+                    time::multiply_interval,
+                    vec![left, right],
+                    product,
+                )
             }
             (_, Minus, _) if [&a, &b].iter().all(|of| is_datetime(of) || is_text(of)) => {
                 let sides = [&a, &b].into_iter().filter(|of| is_datetime(of));

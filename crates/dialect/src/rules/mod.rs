@@ -41,7 +41,8 @@ impl Rules {
             None | Some("UTC" | "Etc/UTC" | "GMT" | "Z") => UTC,
             Some(zone) => zone.strip_prefix("GMT").or(zone.strip_prefix("UTC")).unwrap_or(zone),
         };
-        Tz::from_str(zone).map_err(|_| Error::unsupported(format!("unknown time zone `{zone}`")))?;
+        Tz::from_str(zone)
+            .map_err(|_| Error::unsupported(format!("unknown time zone `{zone}`")))?;
         Ok(Self { mode: if flavor.ansi { Mode::Ansi } else { Mode::Legacy }, zone: zone.into() })
     }
 
@@ -106,7 +107,11 @@ impl Rules {
                     && !other.is_null()
                     && !other.is_nested() =>
             {
-                if other.is_decimal() { DataType::Float64 } else { other.clone() }
+                if other.is_decimal() {
+                    DataType::Float64
+                } else {
+                    other.clone()
+                }
             }
             // The literal gives way, so that the column reaches the scan as it is.
             (a, b) if is_text(a) && is_text(b) && right.as_literal().is_some() => a.clone(),

@@ -186,10 +186,16 @@ impl Rules {
 
     fn wider_number(&self, a: &DataType, b: &DataType) -> Option<DataType> {
         Some(match (a, b) {
-            (Float32, other) | (other, Float32) if other.is_integer() && self.is_legacy() => Float32,
+            (Float32, other) | (other, Float32) if other.is_integer() && self.is_legacy() => {
+                Float32
+            }
             _ if a.is_floating() || b.is_floating() => Float64,
             _ if a.is_integer() && b.is_integer() => {
-                if digits(a) > digits(b) { a.clone() } else { b.clone() }
+                if digits(a) > digits(b) {
+                    a.clone()
+                } else {
+                    b.clone()
+                }
             }
             _ => {
                 let ((p1, s1), (p2, s2)) = (digits(a)?, digits(b)?);

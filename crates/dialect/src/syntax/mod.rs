@@ -4,8 +4,8 @@ mod tokens;
 
 use datafusion::error::Result;
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, CastKind, DataType, Expr, Ident, Interval, ObjectName, Query, TrimWhereField, UnaryOperator,
-    Value,
+    BinaryOperator, CastKind, DataType, Expr, Ident, Interval, ObjectName, Query, TrimWhereField,
+    UnaryOperator, Value,
 };
 use datafusion::sql::sqlparser::dialect::{Dialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword;
@@ -20,7 +20,7 @@ type Parsed = Result<Expr, ParserError>;
 const SHIFT_PRECEDENCE: u8 = 25;
 
 /// The units of an interval, in the singular.
-const UNITS: [&str; 9] =
+pub(crate) const UNITS: [&str; 9] =
     ["year", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond"];
 
 /// Spark's grammar. Give its parser the tokens of [`tokenize`].
@@ -53,6 +53,7 @@ macro_rules! supports {
 
 impl Dialect for SparkDialect {
     supports! {
+        allow_extract_custom,
         supports_bang_not_operator,
         supports_bitwise_shift_operators,
         supports_cte_without_as,
@@ -108,10 +109,9 @@ impl Dialect for SparkDialect {
             Keyword::CAST if is_call => Some(cast(parser, CastKind::Cast)),
             Keyword::TRY_CAST if is_call => Some(cast(parser, CastKind::TryCast)),
             Keyword::STRUCT if is_call && has_star(parser) => Some(plain_call(parser)),
+            Keyword::EXISTS if is_call && !starts_query(parser) => Some(plain_call(parser)),
             Keyword::TRIM if is_call => Some(trim(parser)),
-            Keyword::ARRAY | Keyword::CEIL | Keyword::FLOOR if is_call => {
-                Some(plain_call(parser))
-            }
+            Keyword::ARRAY | Keyword::CEIL | Keyword::FLOOR if is_call => Some(plain_call(parser)),
             Keyword::INTERVAL => parser.maybe_parse(interval).transpose(),
             _ => None,
         }
@@ -138,6 +138,13 @@ impl Dialect for SparkDialect {
 fn plain_call(parser: &mut Parser) -> Parsed {
     let name = Ident::new(parser.next_token().to_string());
     parser.parse_function(ObjectName::from(vec![name]))
+}
+
+/// Whether a query follows the next word and its parentheses.
+fn starts_query(parser: &Parser) -> bool {
+    let first = (1..).map(|n| &parser.peek_nth_token_ref(n).token).find(|it| **it != Token::LParen);
+    let starts = [Keyword::SELECT, Keyword::WITH, Keyword::VALUES];
+    matches!(first, Some(Token::Word(word)) if starts.contains(&word.keyword))
 }
 
 fn has_star(parser: &Parser) -> bool {

@@ -203,7 +203,9 @@ impl<'a> Planner<'a> {
         }
         denials.check()?;
         match &within.language {
-            Language::DataFusion => self.state_with_only(tables)?.statement_to_plan(statement).await,
+            Language::DataFusion => {
+                self.state_with_only(tables)?.statement_to_plan(statement).await
+            }
             Language::Spark(flavor) => self.plan_as_spark(statement, tables, flavor).await,
         }
     }
@@ -247,7 +249,8 @@ impl<'a> Planner<'a> {
         if let Some(view) = table.view() {
             let plan = self.stored_view(&relation, view, &table.schema()).await;
             let plan = plan.context(|| format!("view `{relation}`"))?;
-            return self.in_zone(&relation.table.name.table, &(Arc::new(ViewTable::new(plan, None)) as _));
+            return self
+                .in_zone(&relation.table.name.table, &(Arc::new(ViewTable::new(plan, None)) as _));
         }
         self.in_zone(&relation.table.name.table, &(table as _))
     }

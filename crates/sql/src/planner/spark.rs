@@ -25,7 +25,12 @@ impl Planner<'_> {
     ) -> Result<LogicalPlan> {
         let is_query = matches!(&statement, Statement::Statement(inner) if matches!(**inner, ast::Statement::Query(_)));
         if let Some(query) = query_of(&mut statement)? {
-            let plan = lakeway_dialect::plan(&self.state, query, &tables.iter().cloned().collect(), flavor)?;
+            let plan = lakeway_dialect::plan(
+                &self.state,
+                query,
+                &tables.iter().cloned().collect(),
+                flavor,
+            )?;
             if is_query {
                 return Ok(plan);
             }
@@ -53,7 +58,9 @@ fn query_of(statement: &mut Statement) -> Result<Option<&mut Query>, Error> {
             | ast::Statement::CreateSchema { .. }
             | ast::Statement::CreateDatabase { .. }
             | ast::Statement::Truncate(_) => None,
-            _ => Err(Error::unsupported("this statement needs `SET lakeway.dialect = datafusion`"))?,
+            _ => {
+                Err(Error::unsupported("this statement needs `SET lakeway.dialect = datafusion`"))?
+            }
         },
     })
 }

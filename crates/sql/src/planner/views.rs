@@ -29,7 +29,11 @@ pub(crate) struct Within {
 
 impl Within {
     pub(crate) fn session(ctx: &SessionContext) -> Self {
-        Self { language: Language::of(ctx), scope: Scope::current(ctx), temporary_views: Session::of(ctx).view_names() }
+        Self {
+            language: Language::of(ctx),
+            scope: Scope::current(ctx),
+            temporary_views: Session::of(ctx).view_names(),
+        }
     }
 }
 
@@ -53,7 +57,8 @@ impl Planner<'_> {
     ) -> Result<LogicalPlan> {
         let language = Language::of_view(view, &Language::of(self.ctx))?;
         let text = view.sql.trim_end().trim_end_matches(';');
-        let query = Grammar::new(self.ctx, &language)?.read(text, |syntax: &mut Syntax| syntax.query())?;
+        let query =
+            Grammar::new(self.ctx, &language)?.read(text, |syntax: &mut Syntax| syntax.query())?;
         let scope = Scope {
             catalog: view.default_catalog.as_ref().unwrap_or(&name.table.catalog.name).clone(),
             schema: view.default_schema.as_ref().unwrap_or(&name.table.name.schema).clone(),
@@ -68,7 +73,12 @@ impl Planner<'_> {
         let sources = sources(&view.query_columns, columns.fields().len(), plan.schema().fields())?;
         let declared = sources.into_iter().zip(columns.fields()).map(|(at, column)| {
             let (table, found) = plan.schema().qualified_field(at);
-            let value = lakeway_dialect::cast((table, found).into(), found.data_type(), column.data_type(), &casts);
+            let value = lakeway_dialect::cast(
+                (table, found).into(),
+                found.data_type(),
+                column.data_type(),
+                &casts,
+            );
             Ok(value.context(|| format!("column `{}`", column.name()))?.alias(column.name()))
         });
         let declared: Vec<Expr> = declared.collect::<Result<_>>()?;

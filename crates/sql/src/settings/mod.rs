@@ -36,7 +36,8 @@ pub fn settings(ctx: &SessionContext) -> Properties {
 }
 
 /// The keys that take one of a few words. The first is the default.
-const CHOICES: [(&str, [&str; 2]); 2] = [(OVERWRITE_MODE, ["static", "dynamic"]), (DIALECT, ["datafusion", "spark"])];
+const CHOICES: [(&str, [&str; 2]); 2] =
+    [(OVERWRITE_MODE, ["static", "dynamic"]), (DIALECT, ["datafusion", "spark"])];
 
 fn is_set_to(ctx: &SessionContext, key: &str, choice: &str) -> bool {
     Session::of(ctx).settings.lock().get(key).is_some_and(|set| set.eq_ignore_ascii_case(choice))

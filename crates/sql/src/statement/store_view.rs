@@ -85,8 +85,13 @@ impl StoreView {
         // Other sessions may know the view's own catalog by another name.
         let default_catalog = Some(catalog).filter(|name| name != view.catalog.name());
         let default_schema = Some(schema);
-        let stored =
-            View { sql: text, default_catalog, default_schema, query_columns, ..Language::for_view(ctx) };
+        let stored = View {
+            sql: text,
+            default_catalog,
+            default_schema,
+            query_columns,
+            ..Language::for_view(ctx)
+        };
         spec.view = Some(stored);
         mode.create(run, &view, spec, None).await?;
         output::nothing(ctx)
