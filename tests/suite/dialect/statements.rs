@@ -35,6 +35,8 @@ async fn what_has_no_rule_is_refused_by_name() {
         ("SELECT CAST(INTERVAL 1 HOUR AS string)", "a cast of interval"),
         ("SELECT 'a' COLLATE utf8_lcase", "COLLATE"),
         ("WITH RECURSIVE t AS (SELECT 1) SELECT * FROM t", "WITH RECURSIVE"),
+        ("SELECT nullif(rand(), 0)", "a random value"),
+        ("WITH r AS (SELECT rand()) SELECT * FROM r UNION ALL SELECT * FROM r", "a second use"),
         ("SELECT id FROM range(2) a, range(2) b", "ambiguous"),
         ("SELECT id, count(*) FROM range(2)", "neither in GROUP BY"),
         ("SELECT nothing FROM range(2)", "no column `nothing` among (id)"),

@@ -42,6 +42,10 @@ impl Call<'_> {
     /// Binds `definition`, in which `$1` is the first argument, `f(*)` passes on all of them, and
     /// `datafusion.f` and `spark.f` are the functions of those crates.
     pub(crate) fn sql(&self, definition: &str) -> Result<Value> {
+        let is_repeated = |at: usize| definition.matches(&format!("${}", at + 1)).count() > 1;
+        if self.args.iter().enumerate().any(|(at, arg)| is_repeated(at) && arg.expr.is_volatile()) {
+            return Err(unsupported("a random value here (give it a name in a subquery)"));
+        }
         self.binder.expr(&parse_expr(definition)?, &Scope { call: Some(self), ..Scope::default() })
     }
 

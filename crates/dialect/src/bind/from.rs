@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::catalog::{TableFunctionArgs, TableProvider};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Column, JoinType, TableReference};
 use datafusion::datasource::provider_as_source;
 use datafusion::functions::core::expr_fn::coalesce;
@@ -124,9 +125,18 @@ impl Binder<'_> {
     ) -> Result<Relation> {
         let written = name.0.iter().filter_map(|part| part.as_ident()).collect_vec();
         if let [only] = written[..]
-            && let Some((_, cte)) = scope.ctes.iter().rfind(|(cte, _)| same(cte, &only.value))
+            && let Some(cte) = scope.ctes.iter().rfind(|cte| same(&cte.name, &only.value))
         {
-            return self.project(cte.plan.clone(), cte.columns.clone());
+            let Relation { plan, columns } = cte.relation.clone();
+            // Spark would draw the values once for both uses.
+            let is_random =
+                |node: &LogicalPlan| Ok(node.expressions().iter().any(Expr::is_volatile));
+            if cte.is_used.replace(true) && plan.exists(is_random)? {
+                return Err(unsupported(format!(
+                    "a second use of `{only}`, which has random values,"
+                )));
+            }
+            return self.project(plan, columns);
         }
         let lowercase = self.state.config_options().sql_parser.enable_ident_normalization;
         let reference = object_name_to_table_reference(name.clone(), lowercase)?;

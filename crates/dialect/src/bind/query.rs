@@ -1,5 +1,7 @@
 //! `WITH`, set operations, `VALUES`, `ORDER BY` and `LIMIT`.
 
+use std::rc::Rc;
+
 use datafusion::common::Column;
 use datafusion::functions_window::row_number::row_number;
 use datafusion::logical_expr::{Expr, ExprFunctionExt, LogicalPlanBuilder, SortExpr};
@@ -10,7 +12,7 @@ use datafusion::sql::sqlparser::ast::{
 use itertools::Itertools;
 use lakeway_core::{Error, Result};
 
-use super::scope::{Named, Scope};
+use super::scope::{Cte, Named, Scope};
 use super::{Binder, Relation, quoted, refuse, unsupported};
 use crate::value::Value;
 
@@ -27,7 +29,11 @@ impl Binder<'_> {
         for cte in query.with.iter().flat_map(|with| &with.cte_tables) {
             let mut relation = self.query(&cte.query, &Scope { ctes: &ctes, ..*scope })?;
             relation.rename(&cte.alias)?;
-            ctes.push((cte.alias.name.value.clone(), relation));
+            ctes.push(Rc::new(Cte {
+                name: cte.alias.name.value.clone(),
+                relation,
+                is_used: false.into(),
+            }));
         }
         let scope = &Scope { ctes: &ctes, ..*scope };
         let order = query.order_by.as_ref().map(|order| &order.kind);

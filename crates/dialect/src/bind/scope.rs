@@ -1,5 +1,7 @@
 //! What a name means at one place in a query.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::Field;
@@ -38,6 +40,13 @@ impl Named {
     }
 }
 
+/// A query that `WITH` names.
+pub(super) struct Cte {
+    pub(super) name: String,
+    pub(super) relation: Relation,
+    pub(super) is_used: Cell<bool>,
+}
+
 pub(super) fn same(a: &str, b: &str) -> bool {
     a.eq_ignore_ascii_case(b) || (!a.is_ascii() && a.to_lowercase() == b.to_lowercase())
 }
@@ -51,7 +60,7 @@ pub(super) struct Scope<'a> {
     pub(super) aliases: &'a [Named],
     /// The scope of the query that this one is a subquery of.
     pub(super) outer: Option<&'a Scope<'a>>,
-    pub(super) ctes: &'a [(String, Relation)],
+    pub(super) ctes: &'a [Rc<Cte>],
     pub(super) windows: &'a [NamedWindowDefinition],
     /// The call whose definition is being bound.
     pub(super) call: Option<&'a Call<'a>>,

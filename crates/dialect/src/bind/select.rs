@@ -149,7 +149,13 @@ impl Binder<'_> {
                 }
                 other => return Err(unsupported(quoted(other))),
             };
-            let scope = Scope { aliases: &items, ..*scope };
+            // Using a random item would draw it again.
+            let earlier = items
+                .iter()
+                .filter(|item: &&Named| !item.value.expr.is_volatile())
+                .cloned()
+                .collect_vec();
+            let scope = Scope { aliases: &earlier, ..*scope };
             if let Some(mut found) = self.as_generator(expr, &scope)? {
                 found.rename(None, names)?;
                 items.extend(found.outputs.clone());

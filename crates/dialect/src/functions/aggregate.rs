@@ -9,7 +9,7 @@ use lakeway_core::Result;
 use super::Body::{Bind, Sql};
 use super::Definition;
 use crate::bind::{Call, unsupported};
-use crate::kernel::arithmetic;
+use crate::kernel::{Run, arithmetic};
 use crate::rules::Mode;
 use crate::rules::types::{decimal, digits};
 use crate::value::Value;
@@ -23,8 +23,8 @@ pub(super) const ALL: &[Definition] = &[
     ("try_sum", "numeric", Bind(|call| sum(call, Mode::Try))),
     ("avg mean", "decimal", Bind(decimal_average)),
     ("avg mean", "double", Sql("datafusion.avg($1)")),
-    ("min", "any", Sql("datafusion.min($1)")),
-    ("max", "any", Sql("datafusion.max($1)")),
+    ("min", "any", Bind(|call| extreme(call, "datafusion.min($1)"))),
+    ("max", "any", Bind(|call| extreme(call, "datafusion.max($1)"))),
     ("min_by", "any any", Sql("min(if($2 IS NULL, NULL, named_struct('by', $2, 'it', $1))).it")),
     ("max_by", "any any", Sql("max(if($2 IS NULL, NULL, named_struct('by', $2, 'it', $1))).it")),
     ("first first_value any_value", "any boolean=false", Bind(|call| edge(call, "first_value"))),
@@ -99,6 +99,28 @@ fn decimal_average(call: &Call) -> Result<Value> {
     let args = vec![call.sql("sum($1)")?, call.sql("count($1)")?];
     let run = |input: &_| arithmetic::run(input, Operator::Divide);
     Ok(call.binder.rules.kernel("divide", run, args, decimal(precision + 4, scale + 4)))
+}
+
+/// In groups, DataFusion loses NaN and the infinities. So floats are compared as integers that are
+/// in the same order.
+fn extreme(call: &Call, definition: &str) -> Result<Value> {
+    fn flip(bits: i64) -> i64 {
+        if bits < 0 { bits ^ i64::MAX } else { bits }
+    }
+    let (rules, of) = (&call.binder.rules, call.args[0].data_type.clone());
+    if !of.is_floating() {
+        return call.sql(definition);
+    }
+    let to_rank: Run = |input| {
+        input.map(|row| match row.double(0) {
+            number if number.is_nan() => i64::MAX,
+            number => flip(number.to_bits().cast_signed()),
+        })
+    };
+    let from_rank: Run =
+        |input| input.map(|row| f64::from_bits(flip(row.integer(0)).cast_unsigned()));
+    let ranks = rules.kernel("float_rank", to_rank, call.args.clone(), DataType::Int64);
+    Ok(rules.kernel("ranked_float", from_rank, vec![call.with(vec![ranks]).sql(definition)?], of))
 }
 
 fn edge(call: &Call, function: &str) -> Result<Value> {

@@ -19,6 +19,8 @@ pub(super) const ALL: &[Definition] = &[
     ("abs", "integral!", Kernel("$1", |input| input.exact(|row| Ok(Some(row.decimal(0).0.abs()))))),
     ("abs", "numeric", Sql("datafusion.abs($1)")),
     ("mod", "any any", Sql("$1 % $2")),
+    ("pmod", "integral! integral!", Bind(|call| call.with(call.binder.rules.unify("`pmod`", call.args.clone())?).sql("_pmod(*)"))),
+    ("_pmod", "any any", Kernel("$1", whole_positive_remainder)),
     ("pmod", "any any", Bind(positive_remainder)),
     ("round", "numeric int=0", Bind(|call| rounded(call, "round", |input| round(input, Rounding::HalfUp)))),
     ("bround", "numeric int=0", Bind(|call| rounded(call, "bround", |input| round(input, Rounding::HalfEven)))),
@@ -82,6 +84,14 @@ fn binary(input: &Input, compute: fn(f64, f64) -> f64) -> Result<ArrayRef> {
 
 fn logarithm(input: &Input, bound: f64, compute: fn(f64) -> f64) -> Result<ArrayRef> {
     input.each(|row| Ok(Some(row.double(0)).filter(|x| *x > bound || x.is_nan()).map(compute)))
+}
+
+fn whole_positive_remainder(input: &Input) -> Result<ArrayRef> {
+    input.exact(|row| {
+        let (number, divisor) = (row.decimal(0).0, row.decimal(1).0);
+        let positive = |rest: i128| if rest < 0 { (rest + divisor) % divisor } else { rest };
+        input.or_fail(number.checked_rem(divisor).map(positive), || "division by zero".into())
+    })
 }
 
 fn positive_remainder(call: &Call) -> Result<Value> {

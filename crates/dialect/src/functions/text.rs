@@ -89,7 +89,7 @@ pub(super) const ALL: &[Definition] = &[
 fn substring(call: &Call) -> Result<Value> {
     match (call.args[1].as_integer(), call.args[2].as_integer()) {
         // DataFusion's copies nothing.
-        (Some(1..), Some(0..)) => call.sql("datafusion.substr(*)"),
+        (Some(1..), Some(0..)) => call.sql("datafusion.`substr`(*)"),
         _ => Ok(call.binder.rules.kernel("substring", text::substring, call.args.clone(), STRING)),
     }
 }
