@@ -3,6 +3,7 @@
 mod pushdown;
 mod types;
 
+use futures::StreamExt;
 use lakeway::datafusion::prelude::SessionContext;
 use lakeway::{ErrorKind, LakeCatalog, Properties, ProviderRegistry};
 use lakeway_database::Database;
@@ -124,19 +125,15 @@ async fn an_insert_commits_whole_or_not_at_all() {
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
 async fn rows_stream_and_a_dropped_query_frees_its_connection() {
-    use futures::StreamExt;
-    let digits = (0..10).map(|n| format!("({n})")).collect::<Vec<_>>().join(",");
-    let tables = (0..12).map(|n| format!("d t{n}")).collect::<Vec<_>>().join(",");
-    let setup = format!(
-        "CREATE TABLE d (n int); INSERT INTO d VALUES {digits}; CREATE VIEW endless AS SELECT t0.n FROM {tables}"
-    );
+    let setup = "CREATE TABLE d (n int); CREATE VIEW endless AS SELECT a.n FROM d a, d b";
     for name in SERVERS {
-        let Fixture { lake, schema, properties } = Fixture::new(name, "", &setup).await;
+        let Fixture { lake, schema, properties } = Fixture::new(name, "", setup).await;
+        lake.run(&["INSERT INTO d SELECT * FROM range(30000)"]).await;
         register(&lake.ctx, "one", &properties.with("jdbc.pool.max-size", "1"));
         let frame = lake.ctx.sql(&format!("SELECT * FROM one.{schema}.endless")).await.unwrap();
         let first = frame.execute_stream().await.unwrap().next().await.unwrap().unwrap();
         assert!(!cells(&[first]).is_empty());
-        assert_eq!(lake.rows(&format!("SELECT sum(n) FROM one.{schema}.d")).await, ["45"]);
+        assert_eq!(lake.rows(&format!("SELECT count(*) FROM one.{schema}.d")).await, ["30000"]);
     }
 }
 

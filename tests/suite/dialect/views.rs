@@ -2,7 +2,7 @@
 
 use lakeway_core::TableName;
 use lakeway_metastore::{Table, TableType};
-use lakeway_tests::Lake;
+use lakeway_tests::{Lake, spark};
 
 use super::in_spark_dialect;
 
@@ -17,7 +17,10 @@ async fn sparks_views_mean_what_they_do_in_spark() {
     let lake = Lake::shared().await;
     lake.run(&TABLE).await;
     let iceberg = format!("ice.{}.on_ice", lake.schema);
-    lake.spark(&[
+    spark::run(&[
+        // With Iceberg's session catalog in place, every view would be Iceberg's.
+        "SET spark.sql.catalog.spark_catalog = builtin",
+        &format!("USE {}", lake.schema),
         &format!(r#"CREATE VIEW {iceberg} AS SELECT ID / 2 AS half, "s" AS s, 1 / id AS inverse FROM spark_catalog.{}.t WHERE id > 0"#, lake.schema),
         "CREATE VIEW strict AS SELECT CAST(s AS int) AS n FROM t",
         "CREATE VIEW everything AS SELECT * FROM t",
@@ -27,7 +30,7 @@ async fn sparks_views_mean_what_they_do_in_spark() {
         "SET spark.sql.session.timeZone = Asia/Shanghai",
         r#"CREATE VIEW loose AS SELECT CAST(S AS int) AS N, 1 / id AS inverse, "s" AS s, date(at) AS day, at, first(s) OVER (ORDER BY s) AS least FROM t"#,
         "SET spark.sql.caseSensitive = true",
-        "CREATE VIEW cased AS SELECT Id FROM t",
+        "CREATE VIEW cased AS SELECT s FROM t",
         "ALTER TABLE t ADD COLUMNS (later int)",
     ])
     .await;
@@ -54,7 +57,7 @@ async fn a_hive_view_runs_as_in_spark() {
     let metastore = lakeway_metastore::open(&lake.properties).unwrap();
     let shape = metastore.get_table(&TableName::new(&lake.schema, "shape")).await.unwrap();
     let text = format!(
-        "SELECT `t`.`id` / 2, `t`.`s` + 1, `w`.`word` FROM `{}`.`t` LATERAL VIEW explode(split(\"a b\", ' ')) `w` AS `word`",
+        "SELECT `t`.`id` / 2 AS `half`, `t`.`s` + 1 AS `n`, `w`.`word` FROM `{}`.`t` LATERAL VIEW explode(split(\"a b\", ' ')) `w` AS `word`",
         lake.schema
     );
     let view = Table {

@@ -5,7 +5,7 @@ use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::arrow::record_batch::RecordBatchOptions;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::functions::core::expr_ext::FieldAccessor;
-use datafusion::logical_expr::{Expr, Like, Operator, binary_expr};
+use datafusion::logical_expr::{Expr, Like, Operator, binary_expr, cast};
 use datafusion::sql::sqlparser::ast::{
     self, AccessExpr, BinaryOperator, CastKind, Ident, Subscript, TrimWhereField, UnaryOperator,
 };
@@ -19,6 +19,11 @@ use crate::kernel::{collection, text};
 use crate::rules::Mode;
 use crate::rules::types::{STRING, array_of, child, is_text, mismatch};
 use crate::value::Value;
+
+/// Unlike `!`, this leaves a subquery's test as it is.
+fn not(condition: Expr) -> Expr {
+    Expr::Not(Box::new(condition))
+}
 
 impl Binder<'_> {
     pub(super) fn predicate(&self, condition: &ast::Expr, scope: &Scope) -> Result<Expr> {
@@ -36,7 +41,7 @@ impl Binder<'_> {
             Ok(Value::boolean(test(self.predicate(of, scope)?)))
         };
         let not_if = |negated: &bool, value: Result<Value>| {
-            value.map(|value| if *negated { Value::boolean(!value.expr) } else { value })
+            value.map(|value| if *negated { Value::boolean(not(value.expr)) } else { value })
         };
         match expr {
             E::Nested(inner) => bind(inner),
@@ -52,10 +57,13 @@ impl Binder<'_> {
             E::Function(function) => self.function(function, scope),
             E::Cast { kind, expr, data_type, .. } => {
                 let (value, to) = (bind(expr)?, self.rules.parse_type(&data_type.to_string())?);
-                match kind {
-                    CastKind::TryCast => self.rules.with_mode(Mode::Try).cast(value, &to),
-                    _ => self.rules.cast(value, &to),
-                }
+                let mode = if *kind == CastKind::TryCast { Mode::Try } else { self.rules.mode };
+                let value = self.rules.with_mode(mode).cast(value, &to)?;
+                // Beside a decimal it has all the digits of its type, which a literal has not.
+                Ok(match value.as_integer() {
+                    Some(_) => Value::new(cast(value.expr, to.clone()), to),
+                    None => value,
+                })
             }
             E::UnaryOp { op, expr: operand } => match (op, operand.as_ref()) {
                 (UnaryOperator::Minus, E::Value(number))
@@ -66,7 +74,7 @@ impl Binder<'_> {
                 (UnaryOperator::Minus, _) => self.rules.negate(bind(operand)?),
                 (UnaryOperator::Plus, _) => call("positive", &[Some(operand)]),
                 (UnaryOperator::BitwiseNot, _) => self.define("$1 ^ -1Y", vec![bind(operand)?]),
-                (UnaryOperator::Not | UnaryOperator::BangNot, _) => test(operand, |it| !it),
+                (UnaryOperator::Not | UnaryOperator::BangNot, _) => test(operand, not),
                 _ => Err(unsupported(format!("the operator `{op}`"))),
             },
             E::BinaryOp { left, op, right } => self.binary(bind(left)?, op, bind(right)?),

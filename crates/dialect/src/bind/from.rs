@@ -216,6 +216,10 @@ impl Binder<'_> {
                 names.iter().filter_map(|name| name.0.last()?.as_ident().cloned()).collect()
             }
             JoinConstraint::Natural => {
+                // Spark 4.1 matches these names with their case, unlike all others.
+                let mut pairs = left.columns.iter().cartesian_product(&right.columns);
+                let differ_in_case = pairs.any(|(a, b)| a.name != b.name && same(&a.name, &b.name));
+                refuse(&[(differ_in_case, "a NATURAL JOIN of names that differ in case")])?;
                 let is_shared = |a: &&Named| right.columns.iter().any(|b| same(&a.name, &b.name));
                 let visible = left.columns.iter().filter(|column| !column.is_hidden);
                 visible.filter(is_shared).map(|column| Ident::new(&column.name)).collect()

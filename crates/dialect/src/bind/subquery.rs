@@ -121,18 +121,30 @@ impl Binder<'_> {
             plan = LogicalPlanBuilder::from(plan).filter(condition)?.build()?;
         }
         if let Some(mut condition) = conjunction(others) {
-            plan = self.join_tests(plan, &mut [&mut condition])?;
+            plan = self.three_valued(plan, &mut [&mut condition])?;
             plan = LogicalPlanBuilder::from(plan).filter(condition)?.build()?;
         }
         Ok(plan)
     }
 
-    /// Computes each `EXISTS` and `IN` of `uses`, and makes those read the results.
+    /// The same as [`three_valued`](Self::three_valued), outside of a filter. There Spark gives false
+    /// for an `IN` or a `NOT IN` that is unknown.
     pub(super) fn join_tests(
         &self,
-        mut plan: LogicalPlan,
+        plan: LogicalPlan,
         uses: &mut [&mut Expr],
     ) -> Result<LogicalPlan> {
+        let is_in = |expr: &Expr| matches!(expr, Expr::InSubquery(_));
+        let is_in_or_not =
+            |expr: &Expr| is_in(expr) || matches!(expr, Expr::Not(inner) if is_in(inner));
+        let tests = outermost(uses.iter().map(|expr| &**expr), is_in_or_not)?;
+        let settled = tests.into_iter().map(|test| (test.clone(), test.is_true())).collect_vec();
+        uses.iter_mut().try_for_each(|expr| substitute(expr, &settled))?;
+        self.three_valued(plan, uses)
+    }
+
+    /// Computes each `EXISTS` and `IN` of `uses`, and makes those read the results.
+    fn three_valued(&self, mut plan: LogicalPlan, uses: &mut [&mut Expr]) -> Result<LogicalPlan> {
         let mut stored = Vec::new();
         for test in outermost(uses.iter().map(|expr| &**expr), is_test)? {
             let result = match &test {

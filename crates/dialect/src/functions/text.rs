@@ -7,9 +7,9 @@ use lakeway_core::Result;
 
 use super::Body::{Bind, Kernel, Sql};
 use super::Definition;
-use crate::bind::Call;
-use crate::kernel::{json, parse, regex, text};
-use crate::rules::types::{STRING, array_of};
+use crate::bind::{Call, unsupported};
+use crate::kernel::{json, parse, regex, text, url};
+use crate::rules::types::{STRING, array_of, is_text, name_of};
 use crate::value::Value;
 
 #[rustfmt::skip]
@@ -33,7 +33,7 @@ pub(super) const ALL: &[Definition] = &[
     ("left", "any int", Sql("substring($1, 1, $2)")),
     ("right", "string int", Sql("substring($1, -$2, $2)")),
     ("overlay", "string string int int=-1", Sql("left($1, $3 - 1) || $2 || substring($1, $3 + if($4 >= 0, $4, if($4 < 0, length($2), NULL)))")),
-    ("lpad rpad", "binary! any any*", Bind(|_| Err(crate::bind::unsupported("padding bytes")))),
+    ("lpad rpad", "binary! any any*", Bind(|_| Err(unsupported("padding bytes")))),
     ("lpad", "string int", Sql("lpad($1, $2, ' ')")),
     ("rpad", "string int", Sql("rpad($1, $2, ' ')")),
     ("lpad", "string int string", Kernel("string", |input| text::pad(input, true))),
@@ -71,8 +71,9 @@ pub(super) const ALL: &[Definition] = &[
     ("unbase64", "string", Kernel("binary", text::unbase64)),
     ("conv", "string int int", Kernel("string", text::convert_base)),
     ("format_number", "numeric integral!", Kernel("string", text::format_number)),
-    ("format_string printf", "string any*", Sql("spark.format_string(*)")),
-    ("parse_url", "string string string*", Bind(|call| call.sql(if call.binder.rules.is_legacy() { "spark.try_parse_url(*)" } else { "spark.parse_url(*)" }))),
+    ("format_string printf", "string any*", Bind(format_string)),
+    ("parse_url", "string string", Kernel("string", url::part)),
+    ("parse_url", "string string string", Sql("get(regexp_extract_all(if($2 = 'QUERY', parse_url($1, $2), NULL), '(?:&|^)' || $3 || '=([^&]*)'), 0)")),
     ("url_encode", "string", Sql("spark.url_encode($1)")),
     ("url_decode", "string", Sql("spark.url_decode($1)")),
     ("rlike regexp regexp_like", "string string", Kernel("boolean", regex::is_match)),
@@ -91,6 +92,15 @@ fn substring(call: &Call) -> Result<Value> {
         // DataFusion's copies nothing.
         (Some(1..), Some(0..)) => call.sql("datafusion.`substr`(*)"),
         _ => Ok(call.binder.rules.kernel("substring", text::substring, call.args.clone(), STRING)),
+    }
+}
+
+/// `datafusion-spark` prints fractions and times otherwise than Java does.
+fn format_string(call: &Call) -> Result<Value> {
+    let mut types = call.args.iter().map(|arg| &arg.data_type);
+    match types.find(|of| !(of.is_null() || of.is_integer() || is_text(of))) {
+        Some(other) => Err(unsupported(format!("`format_string` of {}", name_of(other)))),
+        None => call.sql("spark.format_string(*)"),
     }
 }
 

@@ -115,7 +115,14 @@ fn unit(call: &Call) -> Result<Value> {
 
 fn add_units(call: &Call) -> Result<Value> {
     let start = if call.args[2].data_type == DataType::Date32 { "timestamp($3)" } else { "$3" };
-    call.with(vec![call.sql(start)?, call.args[1].clone(), unit(call)?]).sql("$1 + $2 * $3")
+    let call = call.with(vec![call.sql(start)?, call.args[1].clone(), unit(call)?]);
+    match (&call.args[0].data_type, &call.args[2].data_type) {
+        // Hours pass, whatever the clock does.
+        (DataType::Timestamp(_, Some(_)), DataType::Duration(_)) => {
+            call.sql("timestamp_micros(unix_micros($1) + _count($2 * $3))")
+        }
+        _ => call.sql("$1 + $2 * $3"),
+    }
 }
 
 fn count_units(call: &Call) -> Result<Value> {

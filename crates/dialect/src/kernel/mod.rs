@@ -13,6 +13,7 @@ pub(crate) mod regex;
 mod rows;
 pub(crate) mod text;
 pub(crate) mod time;
+pub(crate) mod url;
 
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;

@@ -48,7 +48,11 @@ impl Rules {
     pub(crate) fn negate(&self, value: Value) -> Result<Value> {
         match &value.data_type {
             of if of.is_integer() => self.arithmetic(Value::literal(0_i8), Minus, value),
-            of if of.is_numeric() || is_interval(of) => {
+            of if is_interval(of) => {
+                let (returns, args) = (of.clone(), vec![value, Value::literal(-1)]);
+                Ok(self.kernel("multiply_interval", time::multiply_interval, args, returns))
+            }
+            of if of.is_numeric() => {
                 Ok(Value::new(Expr::Negative(Box::new(value.expr)), value.data_type))
             }
             of if of.is_null() || is_text(of) => self.negate(self.cast(value, &Float64)?),

@@ -86,6 +86,14 @@ pub(crate) fn name_of(data_type: &DataType) -> String {
     match data_type {
         Null => "void".into(),
         List(element) => format!("array<{}>", name_of(element.data_type())),
+        Map(..) => {
+            format!("map<{},{}>", name_of(&child(data_type, 0)), name_of(&child(data_type, 1)))
+        }
+        Struct(fields) => {
+            let named =
+                |field: &FieldRef| format!("{}:{}", field.name(), name_of(field.data_type()));
+            format!("struct<{}>", fields.iter().map(named).join(","))
+        }
         &DAYS => "interval day".into(),
         &MONTHS => "interval year to month".into(),
         &MICROS => "interval day to second".into(),
