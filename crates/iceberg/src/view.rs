@@ -97,6 +97,7 @@ impl ViewState {
             default_catalog: version.default_catalog().cloned(),
             default_schema: Some(version.default_namespace().join(".")).filter(|s| !s.is_empty()),
             query_columns: Vec::new(),
+            follows_session: settings.is_empty(),
             settings,
         })
     }
