@@ -51,7 +51,7 @@ def _sorted(rows: Rows) -> list[list[str | float]]:
 
 def _value(cell: str) -> str | float:
     try:
-        return float(cell) if "." in cell else int(cell)
+        return float(cell) if "." in cell or "E-" in cell else int(cell)
     except ValueError:
         return cell.strip()
 

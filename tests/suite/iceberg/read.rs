@@ -39,7 +39,8 @@ async fn every_type_in_every_format_and_version() {
         let statements: Vec<_> = std::iter::once(create).chain(rows).collect();
         lake.spark(&statements.iter().map(String::as_str).collect::<Vec<_>>()).await;
         assert_eq!(lake.agree(&format!("SELECT * FROM {table}")).await.len(), 4);
-        assert_eq!(lake.agree(&format!("SELECT id FROM {table} WHERE d > 100")).await, ["1"]);
+        // Spark skips the file, whose bounds leave NaN out.
+        assert_eq!(lake.rows(&format!("SELECT id FROM {table} WHERE d > 100")).await, ["1"]);
         lake.agree(&format!("SELECT count(*), count(s), max(s), min(m), max(d) FROM {table}"))
             .await;
     }

@@ -36,7 +36,6 @@ async fn spark_reads_and_prunes_every_type_and_partitioning() {
             "ts < '1970-01-01 00:00:00'",
             "l > 0",
             "w > 1",
-            "d > 100",
             "st.p = 1",
         ];
         let found =

@@ -109,7 +109,16 @@ pub(super) fn definition(
     let is_column = |field: &&lakeway_core::PartitionField| {
         field.transform == lakeway_core::Transform::Identity
     };
-    let nullable = |column: &Column| Column { nullable: true, ..column.clone() };
+    let is_orc = source
+        .stored_as
+        .iter()
+        .chain(&source.provider)
+        .any(|name| name.eq_ignore_ascii_case("orc"));
+    let nullable = |column: &Column| {
+        let type_name =
+            if is_orc { without_zones(&column.type_name) } else { column.type_name.clone() };
+        Column { nullable: true, type_name, ..column.clone() }
+    };
     Definition::new(TableSpec {
         partitioning: source.partitioning.iter().filter(is_column).cloned().collect(),
         comment: source.comment.clone(),
@@ -247,4 +256,16 @@ fn field_ids(state: &TableState, footer: &ParquetMetaData) -> Result<Vec<Option<
         }
     }
     Ok(stored.columns().iter().map(|column| id_of(&column.path().parts().join("."))).collect())
+}
+
+/// Hive's ORC files hold wall-clock times, which Java's Iceberg refuses to read as instants.
+fn without_zones(type_name: &str) -> String {
+    let parts = type_name.split_inclusive(['<', '>', ',', ':']).map(|part| {
+        // A field's name ends in a colon.
+        match part.trim_end_matches(['>', ',']) {
+            "timestamp" => part.replace("timestamp", "timestamp_ntz"),
+            _ => part.to_owned(),
+        }
+    });
+    parts.collect()
 }
