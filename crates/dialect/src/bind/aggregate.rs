@@ -3,6 +3,7 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Column;
 use datafusion::common::tree_node::TreeNode;
+use datafusion::functions_aggregate::count::count;
 use datafusion::logical_expr::{
     Aggregate, Expr, LogicalPlan, LogicalPlanBuilder, cast, grouping_set, lit,
 };
@@ -141,14 +142,19 @@ impl Binder<'_> {
             };
             stored.push((call, result));
         }
-        if groups.is_empty() && aggregates.is_empty() {
-            aggregates.push(datafusion::functions_aggregate::count::count(lit(1)));
+        let size = self.fresh("rows");
+        if sets.is_some() || (groups.is_empty() && aggregates.is_empty()) {
+            aggregates.push(count(lit(1)).alias(&size.name));
         }
         let plan =
             self.join_tests(plan, &mut computed.iter_mut().chain(&mut aggregates).collect_vec())?;
-        let plan = LogicalPlanBuilder::from(extend(plan, computed)?)
-            .aggregate(groups, aggregates)?
-            .build()?;
+        let mut plan =
+            LogicalPlanBuilder::from(extend(plan, computed)?).aggregate(groups, aggregates)?;
+        if sets.is_some() {
+            // Of no rows, Spark has no grand total.
+            plan = plan.filter(Expr::from(size).gt(lit(0_i64)))?;
+        }
+        let plan = plan.build()?;
         for expr in uses {
             substitute(expr, &stored)?;
             let is_lost =

@@ -8,7 +8,7 @@ use datafusion::sql::sqlparser::ast::{
     UnaryOperator, Value,
 };
 use datafusion::sql::sqlparser::dialect::{Dialect, Precedence};
-use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::keywords::{Keyword, RESERVED_FOR_TABLE_ALIAS};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
 
@@ -87,6 +87,12 @@ impl Dialect for SparkDialect {
 
     fn is_identifier_part(&self, c: char) -> bool {
         c.is_alphanumeric() || c == '_'
+    }
+
+    fn is_table_alias(&self, word: &Keyword, _: &mut Parser) -> bool {
+        use Keyword::{FORMAT, GLOBAL, OPEN, OUTPUT, SAMPLE, SETTINGS, START, TOP};
+        [FORMAT, GLOBAL, OPEN, OUTPUT, SAMPLE, SETTINGS, START, TOP].contains(word)
+            || !RESERVED_FOR_TABLE_ALIAS.contains(word)
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
