@@ -55,14 +55,14 @@ use crate::statement::Statement;
 /// collected. A write gives one row, `count`, which can be collected without writing again.
 pub async fn execute(ctx: &SessionContext, sql: &str) -> Result<DataFrame> {
     let run = Run::start(ctx);
-    let result = limits::with_stack(Box::pin(parse_and_run(&run, sql))).await;
+    let result = parse_and_run(&run, sql).await;
     run.finish(result).await
 }
 
 async fn parse_and_run(run: &Run<'_>, sql: &str) -> Result<DataFrame> {
     limits::check_length(sql)?;
     let ctx = run.ctx;
-    let statement = match split_script_in(ctx, sql).as_slice() {
+    let (statement, depth) = match split_script_in(ctx, sql).as_slice() {
         [only] => Statement::parse(ctx, only.text)?,
         [] => return Err(Error::invalid("there is no statement to run").into()),
         several => {
@@ -71,5 +71,5 @@ async fn parse_and_run(run: &Run<'_>, sql: &str) -> Result<DataFrame> {
             return Err(Error::invalid(message).into());
         }
     };
-    statement.run(run).await
+    limits::poll_with_stack(depth, Box::pin(statement.run(run))).await
 }

@@ -14,8 +14,15 @@ const MAX_BYTES: usize = 16 << 20;
 /// How many links a chain may have, for each level of `datafusion.sql_parser.recursion_limit`.
 const LINKS_PER_LEVEL: usize = 20;
 
-const STACK_NEEDED: usize = 1 << 20;
-const STACK_ADDED: usize = 16 << 20;
+/// A join or a CTE takes as much stack as this many operators.
+const LINKS_PER_JOIN: usize = 8;
+
+/// The depth to allow for a view, whose text is not known beforehand.
+pub(crate) const VIEW_DEPTH: usize = 1000;
+
+/// What planning takes in a debug build, with room to spare.
+const STACK_AT_LEAST: usize = 512 << 10;
+const STACK_PER_LINK: usize = 32 << 10;
 
 pub(crate) fn check_length(sql: &str) -> Result<()> {
     if sql.len() > MAX_BYTES {
@@ -26,6 +33,19 @@ pub(crate) fn check_length(sql: &str) -> Result<()> {
 
 /// Refuses `tokens` if their tree could be too deep.
 pub(crate) fn check_depth(tokens: &[TokenWithSpan], recursion_limit: usize) -> Result<()> {
+    let limit = recursion_limit.saturating_mul(LINKS_PER_LEVEL);
+    if depth(tokens) > limit {
+        return Err(Error::unsupported(format!(
+            "the statement chains more than {limit} operators or {} joins and CTEs; shorten it, as with \
+             IN (...) for a run of ORs, or raise `datafusion.sql_parser.recursion_limit`",
+            limit / LINKS_PER_JOIN
+        )));
+    }
+    Ok(())
+}
+
+/// About how many links the longest chain in `tokens` has.
+pub(crate) fn depth(tokens: &[TokenWithSpan]) -> usize {
     let (mut outer, mut level) = (Vec::new(), Level::default());
     let leave = |outer: &mut Vec<Level>, level: &mut Level| {
         let inner = std::mem::replace(level, outer.pop().unwrap_or_default());
@@ -44,14 +64,7 @@ pub(crate) fn check_depth(tokens: &[TokenWithSpan], recursion_limit: usize) -> R
     while !outer.is_empty() {
         leave(&mut outer, &mut level);
     }
-    let limit = recursion_limit.saturating_mul(LINKS_PER_LEVEL);
-    if level.depth() > limit {
-        return Err(Error::unsupported(format!(
-            "the statement chains more than {limit} operators, joins or queries; write IN (...) for \
-             a run of ORs, or put parts of the chain in parentheses"
-        )));
-    }
-    Ok(())
+    level.depth()
 }
 
 /// What has been read between one pair of brackets. Each count ends where a looser chain goes on.
@@ -76,15 +89,16 @@ impl Level {
         use Keyword::*;
         match token {
             Token::Whitespace(_) | Token::Number(..) | Token::SingleQuotedString(_) => {}
-            Token::Comma => self.end_item(self.lists_relations),
+            Token::Comma => self.end_item(if self.lists_relations { LINKS_PER_JOIN } else { 0 }),
             Token::Word(Word { keyword, .. }) => match keyword {
                 NoKeyword => {}
                 AND | OR => {
                     self.end_operand();
                     self.conditions += 1;
                 }
-                WHEN | THEN => self.end_item(false),
-                UNION | EXCEPT | INTERSECT | MINUS | JOIN | LATERAL => self.end_item(true),
+                WHEN | THEN => self.end_item(0),
+                UNION => self.end_item(1),
+ EXCEPT | INTERSECT | MINUS | JOIN | LATERAL => self.end_item(LINKS_PER_JOIN),
                 _ => {
                     self.operators += 1;
                     self.lists_relations = match keyword {
@@ -103,23 +117,26 @@ impl Level {
         (self.operators, self.inner) = (0, 0);
     }
 
-    fn end_item(&mut self, is_relation: bool) {
+    fn end_item(&mut self, links: usize) {
         self.end_operand();
         self.deepest_item = self.deepest_item.max(self.conditions + self.deepest_operand);
         (self.conditions, self.deepest_operand) = (0, 0);
-        self.relations += usize::from(is_relation);
+        self.relations += links;
     }
 
     fn depth(mut self) -> usize {
-        self.end_item(false);
+        self.end_item(0);
         self.relations + self.deepest_item
     }
 }
 
-/// Runs `work` on a new stack whenever little is left of the present one.
-pub(crate) async fn with_stack<T>(mut work: Pin<Box<impl Future<Output = T>>>) -> T {
-    std::future::poll_fn(|context| {
-        stacker::maybe_grow(STACK_NEEDED, STACK_ADDED, || work.as_mut().poll(context))
-    })
-    .await
+/// Runs `work`, on a new stack if too little is left of this one for a tree of that depth.
+pub(crate) fn with_stack<T>(depth: usize, work: impl FnOnce() -> T) -> T {
+    let needed = STACK_AT_LEAST + depth * STACK_PER_LINK;
+    stacker::maybe_grow(needed, 2 * needed, work)
+}
+
+/// The same, each time that `work` is polled.
+pub(crate) async fn poll_with_stack<T>(depth: usize, mut work: Pin<Box<impl Future<Output = T>>>) -> T {
+    std::future::poll_fn(|context| with_stack(depth, || work.as_mut().poll(context))).await
 }

@@ -172,7 +172,7 @@ impl<'a> Planner<'a> {
     fn query_within<'b>(&'b mut self, query: Box<Query>, within: &'b Within) -> Planning<'b> {
         Box::pin(async move {
             let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));
-            let plan = limits::with_stack(Box::pin(self.plan(statement, within))).await?;
+            let plan = self.plan(statement, within).await?;
             // Only coercion settles the types of a UNION's columns.
             TypeCoercion::new().analyze(plan, self.state.config_options())
         })

@@ -29,6 +29,7 @@ pub use self::show::matches_wildcards;
 pub use self::show_create::{quote_name, quote_string};
 use crate::intercept::Run;
 use crate::language::Grammar;
+use crate::limits;
 use crate::names::{LakeTable, Scope};
 use crate::session::Session;
 use crate::syntax::Syntax;
@@ -55,18 +56,21 @@ pub(crate) enum Statement {
 }
 
 impl Statement {
-    pub(crate) fn parse(ctx: &SessionContext, sql: &str) -> Result<Self> {
+    /// The statement, and its [depth](limits::depth).
+    pub(crate) fn parse(ctx: &SessionContext, sql: &str) -> Result<(Self, usize)> {
         if let Some(set) = set::Set::parse(sql)? {
-            return Ok(Self::Set(set));
+            return Ok((Self::Set(set), 0));
         }
         let grammar = Grammar::of(ctx)?;
         let tokens = grammar.tokenize(sql)?;
         let mut syntax = grammar.syntax(tokens.clone());
-        match Self::parse_own(ctx, &mut syntax, sql)? {
+        let depth = limits::depth(&tokens);
+        let parsed = limits::with_stack(depth, || match Self::parse_own(ctx, &mut syntax, sql)? {
             Some(statement) if syntax.at_end() => Ok(statement),
             Some(_) => syntax.expected("the end of the statement"),
             None => Ok(Self::Native(Box::new(native::Native(grammar.native(tokens)?)))),
-        }
+        });
+        Ok((parsed?, depth))
     }
 
     /// `None` leaves the statement to DataFusion. The catalog of the object named decides which
