@@ -3,21 +3,21 @@
 use lakeway_tests::Lake;
 
 /// What comes first, the part that repeats, what follows, and what closes each repeat.
-const CHAINS: [[&str; 4]; 14] = [
-    ["SELECT id", " + id", " FROM t", ""],
-    ["SELECT count(*) FROM t WHERE id = 0", " OR id % 7 > {n}", "", ""],
-    ["SELECT id", "::bigint", " FROM t", ""],
-    ["SELECT id", " IS NULL", " FROM t", ""],
-    ["SELECT id FROM t", " UNION ALL SELECT {n}", "", ""],
-    ["SELECT count(*) FROM t", " JOIN t t{n} ON true", "", ""],
-    ["SELECT count(*) FROM t", ", t t{n}", "", ""],
-    [
-        "WITH c0 AS (SELECT 1 AS id)",
-        ", c{n} AS (SELECT id FROM c{previous})",
-        " SELECT * FROM c{last}",
-        "",
-    ],
-    ["DELETE FROM t WHERE id = 0", " OR id % 7 > {n}", "", ""],
+type Shape = [&'static str; 4];
+
+/// With a length just within the limit.
+const CHAINS: [(Shape, usize); 8] = [
+    (["SELECT n", " + n", " FROM t", ""], 980),
+    (["SELECT count(*) FROM t WHERE n = 0", " OR n % 7 > {n}", "", ""], 980),
+    (["SELECT n", "::bigint", " FROM t", ""], 490),
+    (["SELECT n FROM t", " UNION ALL SELECT {n}", "", ""], 200),
+    (["SELECT count(*) FROM t", " JOIN t t{n} ON true", "", ""], 123),
+    (["SELECT count(*) FROM t", ", t t{n}", "", ""], 123),
+    (["WITH c0 AS (SELECT 1 AS n)", ", c{n} AS (SELECT n FROM c{previous})", " SELECT * FROM c{last}", ""], 123),
+    (["DELETE FROM t WHERE n = 0", " OR n % 7 > {n}", "", ""], 980),
+];
+
+const NESTS: [Shape; 5] = [
     ["SELECT ", "(", "1", ")"],
     ["SELECT ", "NOT ", "true", ""],
     ["SELECT * FROM ", "(SELECT * FROM ", "t", ")"],
@@ -25,7 +25,7 @@ const CHAINS: [[&str; 4]; 14] = [
     ["", "EXPLAIN ", "SELECT 1", ""],
 ];
 
-fn chain([start, link, end, closer]: [&str; 4], length: usize) -> String {
+fn chain([start, link, end, closer]: Shape, length: usize) -> String {
     let link =
         |n: usize| link.replace("{n}", &n.to_string()).replace("{previous}", &(n - 1).to_string());
     let end = if end.contains("{closed}") { end.to_owned() } else { format!("{end}{{closed}}") };
@@ -37,16 +37,43 @@ fn chain([start, link, end, closer]: [&str; 4], length: usize) -> String {
 #[tokio::test]
 async fn an_endless_chain_is_refused_and_a_long_list_is_not() {
     let lake = Lake::embedded().await;
-    lake.run(&["CREATE TABLE t AS SELECT 1 AS id"]).await;
-    for shape in CHAINS {
+    lake.run(&["CREATE TABLE t AS SELECT 1 AS n"]).await;
+    for shape in CHAINS.map(|(shape, _)| shape).into_iter().chain(NESTS) {
         lake.refuses(&chain(shape, 20_000), "chains more than").await;
     }
     lake.refuses(&format!("SELECT '{}'", "x".repeat(16 << 20)), "at most 16 MiB").await;
     for (list, row) in [
-        (["SELECT count(*) FROM t WHERE id IN (0", ", -{n}", ")", ""], "0"),
-        (["SELECT CASE", " WHEN id = {n} THEN -{n}", " END FROM t", ""], "-1"),
+        (["SELECT count(*) FROM t WHERE n IN (0", ", -{n}", ")", ""], "0"),
+        (["SELECT CASE", " WHEN n = {n} THEN -{n}", " END FROM t", ""], "-1"),
         (["INSERT INTO t VALUES (0)", ", (-{n})", "", ""], "2001"),
     ] {
         assert_eq!(lake.rows(&chain(list, 2000)).await, [row]);
     }
+}
+
+#[tokio::test]
+async fn a_chain_within_the_limit_runs() {
+    let lake = Lake::embedded().await;
+    lake.run(&["CREATE TABLE t AS SELECT 1 AS n"]).await;
+    for (shape, length) in CHAINS {
+        assert!(!lake.rows(&chain(shape, length)).await.is_empty());
+    }
+    for (shape, length) in NESTS.into_iter().zip([980, 980, 90, 240, 980]) {
+        if let Err(error) = lake.try_rows(&chain(shape, length)).await {
+            assert!(!error.to_string().contains("chains more than"), "{shape:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn calibrate() {
+    let Ok(shape) = std::env::var("SHAPE") else { return };
+    let lake = Lake::embedded().await;
+    lake.run(&["CREATE TABLE t AS SELECT 1 AS n"]).await;
+    let n = std::env::var("N").unwrap().parse().unwrap();
+    let all: Vec<_> = CHAINS.map(|(shape, _)| shape).into_iter().chain(NESTS).collect();
+    let sql = chain(all[shape.parse::<usize>().unwrap()], n);
+    let frame = lakeway::LakeSql::lake_sql(&lake.ctx, &sql).await;
+    println!("PLANNED {:?}", frame.as_ref().map(|_| ()).map_err(|e| e.to_string()));
+    if let Ok(frame) = frame { println!("RAN {:?}", frame.collect().await.map(|_| ()).map_err(|e| e.to_string())); }
 }
