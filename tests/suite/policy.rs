@@ -6,6 +6,7 @@ mod chain;
 #[path = "../../examples/interceptor.rs"]
 mod example;
 mod rules;
+mod scenario;
 mod servers;
 mod sweep;
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use lakeway::sql::split_script;
+use lakeway::sql::{split_script, split_script_in};
 use lakeway::{Error, Result};
 
 use crate::args::Source;
@@ -44,16 +44,19 @@ fn tidy(name: &str, text: io::Result<String>) -> Result<String> {
 
 /// Runs statements until one fails.
 pub(crate) async fn run_all(session: &mut Session, scripts: &[Script]) -> Result<(), Failure> {
-    let statements = scripts.iter().flat_map(|script| {
-        split_script(&script.text).into_iter().map(move |statement| (&script.name, statement))
-    });
-    let mut statements = statements.peekable();
-    while let Some((name, statement)) = statements.next() {
-        match (session.run(statement.text).await, name) {
-            // As with `| head`: the reader has all it wants, and nothing is left undone.
-            (Err(Failure::PipeClosed), _) if statements.peek().is_none() => {}
-            (Err(failure), Some(name)) => Err(failure.at(&format!("{name}:{}", statement.line)))?,
-            (outcome, _) => outcome?,
+    for (at, Script { name, text }) in scripts.iter().enumerate() {
+        // Split only now, since an earlier script may have changed the dialect.
+        let mut statements = split_script_in(session.context(), text).into_iter().peekable();
+        let is_last = || scripts[at + 1..].iter().all(|later| split_script(&later.text).is_empty());
+        while let Some(statement) = statements.next() {
+            match (session.run(statement.text).await, name) {
+                // As with `| head`: the reader has all it wants, and nothing is left undone.
+                (Err(Failure::PipeClosed), _) if statements.peek().is_none() && is_last() => {}
+                (Err(failure), Some(name)) => {
+                    Err(failure.at(&format!("{name}:{}", statement.line)))?
+                }
+                (outcome, _) => outcome?,
+            }
         }
     }
     Ok(session.apply_settings().await?)

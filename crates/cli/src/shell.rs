@@ -1,7 +1,7 @@
 //! The interactive shell.
 
 use lakeway::Error;
-use lakeway::sql::split_script;
+use lakeway::sql::split_script_in;
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 
@@ -27,7 +27,7 @@ pub(crate) async fn run(session: &mut Session) -> Result<(), Failure> {
             Err(ReadlineError::Eof) => return Ok(()),
             Err(error) => return Err(broken(error).into()),
         }
-        let statements = split_script(&typed);
+        let statements = split_script_in(session.context(), &typed);
         if statements.last().is_some_and(|last| !last.terminated && !is_exit(last.text)) {
             continue;
         }

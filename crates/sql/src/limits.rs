@@ -98,7 +98,7 @@ impl Level {
                 }
                 WHEN | THEN => self.end_item(0),
                 UNION => self.end_item(1),
- EXCEPT | INTERSECT | MINUS | JOIN | LATERAL => self.end_item(LINKS_PER_JOIN),
+                EXCEPT | INTERSECT | MINUS | JOIN | LATERAL => self.end_item(LINKS_PER_JOIN),
                 _ => {
                     self.operators += 1;
                     self.lists_relations = match keyword {
@@ -137,6 +137,9 @@ pub(crate) fn with_stack<T>(depth: usize, work: impl FnOnce() -> T) -> T {
 }
 
 /// The same, each time that `work` is polled.
-pub(crate) async fn poll_with_stack<T>(depth: usize, mut work: Pin<Box<impl Future<Output = T>>>) -> T {
+pub(crate) async fn poll_with_stack<T>(
+    depth: usize,
+    mut work: Pin<Box<impl Future<Output = T>>>,
+) -> T {
     std::future::poll_fn(|context| with_stack(depth, || work.as_mut().poll(context))).await
 }

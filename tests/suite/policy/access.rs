@@ -66,6 +66,7 @@ async fn every_route_to_a_denied_table_is_closed() {
         ("SELECT * FROM open WHERE id IN (SELECT id FROM hr.secret)", SECRET),
         ("SELECT (SELECT max(id) FROM hr.secret)", SECRET),
         ("WITH open AS (SELECT * FROM hr.secret) SELECT * FROM open", SECRET),
+        ("SELECT * FROM window_on_it", SECRET),
         ("CREATE VIEW v AS SELECT * FROM hr.secret", SECRET),
         ("CREATE TEMP VIEW v AS SELECT * FROM hr.secret", SECRET),
         ("EXPLAIN SELECT * FROM hr.secret", SECRET),
@@ -126,6 +127,11 @@ async fn every_route_to_a_denied_table_is_closed() {
     for (sql, words) in routes {
         denies(&user, sql, words).await;
     }
+    user.run(&["SET lakeway.dialect=spark"]).await;
+    for (sql, words) in routes.iter().filter(|(_, words)| *words == SECRET) {
+        denies(&user, sql, words).await;
+    }
+    user.run(&["RESET lakeway.dialect"]).await;
 
     let ctx = &user.ctx;
     let mut failures = vec![ctx.table("hr.secret").await.unwrap_err()];
@@ -201,7 +207,7 @@ async fn what_is_granted_works() {
 async fn an_error_names_each_denied_table() {
     let (_admin, user) = guarded().await;
     for sql in [
-        "SELECT * FROM hr.plain, open, hr.secret",
+        "SELECT * FROM hr.plain, open, window_on_it",
         "INSERT INTO hr.plain SELECT * FROM hr.secret",
         "MERGE INTO hr.secret t USING hr.plain s ON t.id = s.id WHEN MATCHED THEN DELETE",
     ] {

@@ -75,7 +75,7 @@ async fn only_a_schemas_name_is_routed() {
     let user = under(&here, json!({ "routes": routes })).await;
     let other = HybridCatalog::open(&there.properties).unwrap().into_provider("other");
     user.ctx.register_catalog("other", other);
-    user.run(&["CREATE TEMP VIEW v AS SELECT * FROM far_crm.t"]).await;
+    user.run(&["CREATE VIEW v AS SELECT * FROM far_crm.t"]).await;
     for (sql, row) in [
         ("SELECT * FROM Far_Crm.t", "there"),
         ("SELECT far_crm.t.place FROM far_crm.t", "there"),

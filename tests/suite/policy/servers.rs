@@ -34,7 +34,9 @@ async fn spark_sees_a_lifecycle_and_its_writes_count() {
         assert_eq!(shown, ["lakeway.lifecycle-days|30"]);
 
         let after = inventory.holdings(&name).await.unwrap();
-        assert!(after.table.written > before.table.written && after.table.bytes > before.table.bytes);
+        assert!(
+            after.table.written > before.table.written && after.table.bytes > before.table.bytes
+        );
         assert_eq!(after.table.reason_to_keep, None);
         let pairs = before.partitions.iter().zip(&after.partitions);
         let grown: Vec<_> = pairs.filter(|(old, new)| new.1.written > old.1.written).collect();
@@ -54,16 +56,25 @@ async fn gravitino_and_the_grants_must_both_allow() {
         let plugin = gravitino.register(&ctx).await.unwrap();
         plugin.refresh().await.unwrap();
         assert_eq!(plugin.skipped(), []);
-        Lake { ctx, schema: schema.clone(), properties: Properties::new(), folder: TempDir::new().unwrap() }
+        Lake {
+            ctx,
+            schema: schema.clone(),
+            properties: Properties::new(),
+            folder: TempDir::new().unwrap(),
+        }
     };
     let (admin, into) = (session(ADMIN, json!({})).await, format!("USE lake.{schema}"));
     admin.run(&[&format!("CREATE SCHEMA hive.{schema}"), &into]).await;
     for table in ["by_both", "by_gravitino", "by_grants"] {
         admin.run(&[&format!("CREATE TABLE {table} (id int) LIFECYCLE 30")]).await;
     }
-    let url = format!("{}/api/metalakes/{}/catalogs/lake/schemas/{schema}/tables/by_both", metalake.uri, metalake.name);
+    let url = format!(
+        "{}/api/metalakes/{}/catalogs/lake/schemas/{schema}/tables/by_both",
+        metalake.uri, metalake.name
+    );
     let request = reqwest::Client::builder().no_proxy().build().unwrap().get(url);
-    let request = request.basic_auth(ADMIN, Some("-")).header("Accept", "application/vnd.gravitino.v1+json");
+    let request =
+        request.basic_auth(ADMIN, Some("-")).header("Accept", "application/vnd.gravitino.v1+json");
     let loaded: Value = request.send().await.unwrap().json().await.unwrap();
     assert_eq!(loaded["table"]["properties"]["lakeway.lifecycle-days"], "30");
 
@@ -72,7 +83,8 @@ async fn gravitino_and_the_grants_must_both_allow() {
     for table in ["by_both", "by_gravitino"] {
         metalake.grant("ann", "SELECT_TABLE", &format!("lake.{schema}.{table}")).await;
     }
-    let grant = |table| json!({ "user": "ann", "on": format!("lake.*.{table}"), "allow": ["select"] });
+    let grant =
+        |table| json!({ "user": "ann", "on": format!("lake.*.{table}"), "allow": ["select"] });
     let ann = session("ann", json!({ "grants": [grant("by_both"), grant("by_grants")] })).await;
     ann.run(&[&into, "SELECT * FROM by_both"]).await;
     for table in ["by_gravitino", "by_grants"] {

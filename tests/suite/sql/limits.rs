@@ -13,7 +13,15 @@ const CHAINS: [(Shape, usize); 8] = [
     (["SELECT n FROM t", " UNION ALL SELECT {n}", "", ""], 200),
     (["SELECT count(*) FROM t", " JOIN t t{n} ON true", "", ""], 123),
     (["SELECT count(*) FROM t", ", t t{n}", "", ""], 123),
-    (["WITH c0 AS (SELECT 1 AS n)", ", c{n} AS (SELECT n FROM c{previous})", " SELECT * FROM c{last}", ""], 123),
+    (
+        [
+            "WITH c0 AS (SELECT 1 AS n)",
+            ", c{n} AS (SELECT n FROM c{previous})",
+            " SELECT * FROM c{last}",
+            "",
+        ],
+        123,
+    ),
     (["DELETE FROM t WHERE n = 0", " OR n % 7 > {n}", "", ""], 980),
 ];
 
@@ -75,5 +83,7 @@ async fn calibrate() {
     let sql = chain(all[shape.parse::<usize>().unwrap()], n);
     let frame = lakeway::LakeSql::lake_sql(&lake.ctx, &sql).await;
     println!("PLANNED {:?}", frame.as_ref().map(|_| ()).map_err(|e| e.to_string()));
-    if let Ok(frame) = frame { println!("RAN {:?}", frame.collect().await.map(|_| ()).map_err(|e| e.to_string())); }
+    if let Ok(frame) = frame {
+        println!("RAN {:?}", frame.collect().await.map(|_| ()).map_err(|e| e.to_string()));
+    }
 }

@@ -83,9 +83,9 @@ fn mutate(random: &mut StdRng, text: &str, others: &[&str]) -> String {
 async fn a_mutated_statement_runs_or_is_refused() {
     let words: Vec<&str> = STATEMENTS.iter().flat_map(|sql| sql.split(' ')).collect();
     let rounds = std::env::var("LAKEWAY_TEST_ROUNDS").map_or(30, |count| count.parse().unwrap());
-    for dialect in ["generic", "databricks"] {
+    for dialect in ["datafusion", "spark"] {
         let (lake, mut random) = (Lake::embedded().await, StdRng::seed_from_u64(7));
-        lake.run(&[&format!("SET datafusion.sql_parser.dialect={dialect}")]).await;
+        lake.run(&[&format!("SET lakeway.dialect={dialect}")]).await;
         let mut accepted = 0;
         for sql in STATEMENTS.iter().cycle().take(rounds * STATEMENTS.len()) {
             let sql = mutate(&mut random, sql, &words);

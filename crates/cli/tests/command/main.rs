@@ -253,3 +253,10 @@ fn ctrl_c_cancels_a_write_and_leaves_no_table() {
     assert!(lines.next().is_none());
     assert_eq!(folder.csv(&[], "SHOW TABLES"), "namespace,tableName,isTemporary\n");
 }
+
+#[test]
+fn a_script_is_split_in_the_sessions_dialect() {
+    let sql = r"SELECT 'a\';b' AS s; SELECT 7 / 2 AS n";
+    let printed = Folder::new().csv(&["--conf", "lakeway.dialect=spark"], sql);
+    assert_eq!(printed, "s\na';b\nn\n3.5\n");
+}

@@ -173,7 +173,8 @@ impl<'a> Planner<'a> {
         Box::pin(async move {
             let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));
             let depth = if self.open_views.is_empty() { 0 } else { limits::VIEW_DEPTH };
-            let plan = limits::poll_with_stack(depth, Box::pin(self.plan(statement, within))).await?;
+            let plan =
+                limits::poll_with_stack(depth, Box::pin(self.plan(statement, within))).await?;
             // Only coercion settles the types of a UNION's columns.
             TypeCoercion::new().analyze(plan, self.state.config_options())
         })
@@ -267,8 +268,8 @@ impl<'a> Planner<'a> {
                 let dropped = || Error::not_found(format!("temporary view `{only}` was dropped"));
                 let view = self.session.view(&name.parts).ok_or_else(dropped)?;
                 let plan = Box::pin(self.temporary_view(only, &view));
- let plan = limits::poll_with_stack(limits::VIEW_DEPTH, plan).await?;
- Ok(Some(Arc::new(ViewTable::new(plan, None))))
+                let plan = limits::poll_with_stack(limits::VIEW_DEPTH, plan).await?;
+                Ok(Some(Arc::new(ViewTable::new(plan, None))))
             }
             [.., schema, table]
                 if schema == INFORMATION_SCHEMA && self.state.config().information_schema() =>
