@@ -48,8 +48,21 @@ fn path(lake: &Lake, relative: &str) -> String {
     lake.folder.path().join(relative).display().to_string()
 }
 
+/// Asserts that each statement is denied with its words, and names all that are not.
+async fn denies_each(lake: &Lake, cases: &[(&str, &str)]) {
+    let mut wrong = Vec::new();
+    for (sql, words) in cases {
+        match lake.try_rows(sql).await {
+            Err(error)
+                if error.kind() == ErrorKind::Denied && error.to_string().contains(words) => {}
+            other => wrong.push(format!("{sql}: {other:?}")),
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
 async fn denies(lake: &Lake, sql: &str, words: &str) {
-    assert_eq!(lake.refuses(sql, words).await.kind(), ErrorKind::Denied, "{sql}");
+    denies_each(lake, &[(sql, words)]).await;
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use lakeway::{Error, ErrorKind, Result};
 use lakeway_tests::Lake;
 use serde_json::json;
 
-use super::{admin, denies, path, session, under};
+use super::{admin, denies, denies_each, path, session, under};
 
 const SECRET: &str = "read `lake.hr.secret`";
 const FILES: &str = "may not reach files by path";
@@ -124,13 +124,10 @@ async fn every_route_to_a_denied_table_is_closed() {
         ("SET lakeway.user=root", "may not configure"),
         ("RESET lakeway.policy", "may not configure"),
     ];
-    for (sql, words) in routes {
-        denies(&user, sql, words).await;
-    }
+    denies_each(&user, routes).await;
     user.run(&["SET lakeway.dialect=spark"]).await;
-    for (sql, words) in routes.iter().filter(|(_, words)| *words == SECRET) {
-        denies(&user, sql, words).await;
-    }
+    let reads: Vec<_> = routes.iter().copied().filter(|(_, words)| *words == SECRET).collect();
+    denies_each(&user, &reads).await;
     user.run(&["RESET lakeway.dialect"]).await;
 
     let ctx = &user.ctx;

@@ -49,16 +49,19 @@ impl Grants {
     pub fn new(grants: &[Grant]) -> Result<Self> {
         let read = |grant: &Grant| {
             let on = grant.on.trim();
-            let parts: Vec<String> = on.to_lowercase().split('.').map(String::from).collect();
+            let mut parts: Vec<String> = on.to_lowercase().split('.').map(String::from).collect();
             let is_wide = |it: &Privilege| matches!(it, Privilege::Files | Privilege::Configure);
-            let mistake = if parts.len() > 3
-                || parts.contains(&String::new())
-                || (parts.len() == 1 && on != ALL)
-            {
+            let mistake = if parts.contains(&String::new()) || (parts.len() == 1 && on != ALL) {
                 "is not `*`, `catalog.*`, `catalog.schema` or `catalog.schema.table`"
             } else if on != ALL && grant.allow.iter().any(is_wide) {
                 "must be `*` for `files` and `configure`"
             } else {
+                // A nested schema has dots in its name.
+                if let [catalog, schema @ .., table] = &parts[..]
+                    && schema.len() > 1
+                {
+                    parts = vec![catalog.clone(), schema.join("."), table.clone()];
+                }
                 return Ok((grant.clone(), parts));
             };
             Err(Error::invalid(format!("`on = \"{on}\"` {mistake}")))
@@ -123,6 +126,7 @@ mod tests {
             ("LAKE.*.ord*s", false, true),
             ("lake.shop.order", false, false),
             ("lake.sho.*", false, false),
+            ("lake.shop.eu.*", false, false),
         ] {
             let grants = grants(on, Privilege::Drop).unwrap();
             for (name, expected) in [(None, schema), (Some("Orders".to_owned()), table)] {
@@ -140,7 +144,7 @@ mod tests {
 
     #[test]
     fn a_grant_that_cannot_apply_is_refused() {
-        for on in ["", "lake", "lake..t", "a.b.c.d"] {
+        for on in ["", "lake", "lake..t"] {
             assert!(grants(on, Privilege::Select).is_err(), "{on}");
         }
         assert!(grants("lake.*", Privilege::Files).is_err());
