@@ -73,8 +73,8 @@ async fn orc_and_avro() {
         ("USING orc", "*, CAST(at AS timestamp_ntz) AS wall", &[]),
         ("USING orc OPTIONS ('orc.write.format' = '0.11')", ALL, &[]),
         ("STORED AS orc", ALL, &[HIVES_ORC]),
-        // Spark fails to write small integers to Avro.
-        ("STORED AS avro", "* EXCEPT (tiny, small)", &[]),
+        // Spark fails to write small integers to Avro, whose maps have string keys.
+        ("STORED AS avro", "* EXCEPT (tiny, small, deep)", &[]),
     ])
     .await;
 }

@@ -14,7 +14,7 @@ use lakeway_core::types::type_name;
 use lakeway_core::{Error, Result, ResultExt};
 use orc_rust::ArrowWriterBuilder;
 use orc_rust::compression::CompressionType;
-use orc_rust::proto::{CalendarKind, Footer, PostScript};
+use orc_rust::proto::{CalendarKind, ColumnStatistics, Footer, PostScript};
 use prost::Message;
 
 use super::{Encoder, encoding_error};
@@ -69,6 +69,8 @@ pub(super) struct OrcEncoder {
     compression: OrcCompression,
     held: Vec<RecordBatch>,
     held_bytes: usize,
+    /// How many NULLs each column has had.
+    nulls: Vec<u64>,
     output: Vec<u8>,
     script: PostScript,
     footer: Footer,
@@ -80,8 +82,17 @@ impl OrcEncoder {
         let fields: Vec<_> = schema.fields().iter().map(stored).collect::<Result<_>>()?;
         let schema = Arc::new(Schema::new(fields));
         let (script, footer) = parse_tail(&encode(&schema, compression, Vec::new())?)?;
-        let output = MAGIC.to_vec();
-        Ok(Self { schema, compression, held: Vec::new(), held_bytes: 0, output, script, footer })
+        let (output, nulls) = (MAGIC.to_vec(), vec![0; schema.fields().len()]);
+        Ok(Self {
+            schema,
+            compression,
+            held: Vec::new(),
+            held_bytes: 0,
+            nulls,
+            output,
+            script,
+            footer,
+        })
     }
 }
 
@@ -104,7 +115,8 @@ impl Encoder for OrcEncoder {
         let columns = batch.columns().iter().zip(self.schema.fields()).map(column);
         let batch =
             RecordBatch::try_new(Arc::clone(&self.schema), columns.collect::<Result<_>>()?)?;
-        for values in batch.columns() {
+        for (values, nulls) in batch.columns().iter().zip(&mut self.nulls) {
+            *nulls += values.null_count() as u64;
             self.held_bytes += values.to_data().get_slice_memory_size()?;
         }
         self.held.push(batch);
@@ -140,6 +152,14 @@ impl Encoder for OrcEncoder {
 
     fn finish(&mut self) -> Result<Option<ParquetMetaData>> {
         self.flush()?;
+        // Hive plans its splits from these, and fails without them. The first is of the rows.
+        let rows = self.footer.number_of_rows();
+        let counts = |&nulls: &u64| ColumnStatistics {
+            number_of_values: Some(rows - nulls),
+            has_null: Some(nulls > 0),
+            ..ColumnStatistics::default()
+        };
+        self.footer.statistics = std::iter::once(&0).chain(&self.nulls).map(counts).collect();
         self.footer.set_calendar(CalendarKind::JulianGregorian);
         let (footer, start) = (self.footer.encode_to_vec(), self.output.len());
         match self.script.compression_block_size {
