@@ -247,6 +247,7 @@ fn parse(bytes: &[u8]) -> Result<Parsed> {
     let unreadable =
         |error| Error::corrupt(format!("not Iceberg metadata that can be read: {error}"));
     let metadata: TableMetadata = serde_json::from_slice(json)
+        .or_else(|_| with_sequence_numbers(json))
         .map_err(|error| unknown_feature(json).unwrap_or_else(|| unreadable(error)))?;
     let mut refs =
         serde_json::from_slice::<OnlyRefs>(json).map_err(unreadable)?.refs.unwrap_or_default();
@@ -255,6 +256,17 @@ fn parse(bytes: &[u8]) -> Result<Parsed> {
         refs.entry(MAIN_BRANCH.to_owned()).or_insert_with(main);
     }
     Ok(Parsed { metadata: Arc::new(metadata), refs: Arc::new(refs), json_length: json.len() })
+}
+
+/// Java leaves out a sequence number of 0, as a table upgraded from version 1 has, and `iceberg`
+/// requires one in version 3.
+fn with_sequence_numbers(json: &[u8]) -> serde_json::Result<TableMetadata> {
+    let mut metadata: Value = serde_json::from_slice(json)?;
+    let snapshots = metadata.get_mut("snapshots").and_then(Value::as_array_mut);
+    for snapshot in snapshots.into_iter().flatten().filter_map(Value::as_object_mut) {
+        snapshot.entry("sequence-number").or_insert(0.into());
+    }
+    TableMetadata::deserialize(metadata)
 }
 
 /// Names the feature that keeps metadata from being parsed, if it is one of those known.

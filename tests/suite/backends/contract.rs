@@ -142,7 +142,7 @@ async fn definitions(lake: &Lake) {
     );
     lake.run(&[
         "INSERT INTO d VALUES (1)",
-        "ALTER TABLE d SET TBLPROPERTIES ('format-version'='2', 'write.metadata.compression-codec'='gzip')",
+        "ALTER TABLE d SET TBLPROPERTIES ('format-version'='3', 'write.metadata.compression-codec'='gzip')",
         "ALTER TABLE d ADD COLUMNS (a INT, b STRUCT<x: INT>)",
         "ALTER TABLE d ADD PARTITION FIELD a",
         "ALTER TABLE d WRITE ORDERED BY id",

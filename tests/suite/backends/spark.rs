@@ -41,7 +41,6 @@ async fn shares_tables_and_views(backend: Backend) {
     let query: Vec<_> = sources.iter().map(|name| format!("SELECT * FROM {name}")).collect();
     let query = query.join(" UNION ALL ");
     expected.sort_unstable();
-    let tables = "SELECT * FROM ours UNION ALL SELECT * FROM Theirs";
-    assert_eq!(lake.rows(tables).await, ["1", "10", "2", "20", "3"]);
+    assert_eq!(lake.rows(&query).await, expected);
     assert_eq!(in_spark(&lake, &[&query]).await, expected);
 }
