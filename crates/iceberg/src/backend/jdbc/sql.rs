@@ -120,7 +120,7 @@ fn on_sqlite(file: PathBuf, statement: &str, arguments: Vec<String>) -> rusqlite
     let connection = rusqlite::Connection::open(file)?;
     connection.busy_timeout(SQLITE_BUSY_TIMEOUT)?;
     let mut statement = connection.prepare(statement)?;
-    let names: Vec<_> = statement.column_names().into_iter().map(str::to_lowercase).collect();
+    let names: Vec<_> = statement.column_names().map(str::to_lowercase).collect();
     let rows = statement.query_map(params_from_iter(arguments), |row| {
         let value = |(at, name): (usize, &String)| {
             row.get::<_, Option<String>>(at).map(|value| Some((name.clone(), value?))).transpose()
