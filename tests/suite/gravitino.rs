@@ -2,6 +2,7 @@
 
 mod access;
 mod authentication;
+mod databases;
 mod ddl;
 mod live;
 mod load;

@@ -98,10 +98,11 @@ async fn sessions_recover_from_each_outage_and_lose_no_row() {
 #[ignore = "needs servers: use tests/run"]
 async fn a_busy_service_is_waited_for() {
     let site = Site::new(1).await;
-    let (session, [_, _, s3]) = (site.session().await, &site.relays);
+    let (session, [gravitino, _, s3]) = (site.session().await, &site.relays);
+    gravitino.throttle(3).await;
     s3.throttle(3).await;
     session.rows("INSERT INTO c.$s.i0 VALUES (1)").await;
-    assert_eq!(s3.refusals_left(), 0);
+    assert_eq!((gravitino.refusals_left(), s3.refusals_left()), (0, 0));
     assert_eq!(session.rows("SELECT * FROM c.$s.i0").await, ["1"]);
 }
 
