@@ -52,7 +52,8 @@ impl Clauses {
     }
 
     fn note(&mut self, name: &ObjectName, is_called: bool) {
-        let parts = name.0.iter().filter_map(|part| Some(part.as_ident()?.value.to_lowercase()));
+        let mut parts =
+            name.0.iter().filter_map(|part| Some(part.as_ident()?.value.to_lowercase()));
         if is_called { self.functions.extend(parts) } else { self.tables.extend(parts.next_back()) }
     }
 }
