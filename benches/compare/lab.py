@@ -71,7 +71,9 @@ class Lab(ExitStack):
                     raise HarnessError(f"{server.name} ended. {process.log_tail(server.folder)}")
                 time.sleep(0.25)
         numbers = self._delay_port, self._s3.port, S3_DELAY_MILLISECONDS
-        self._delay = self.worker("delay", PROGRAMS / "lakeway-benches", "delay", *map(str, numbers))
+        self._delay = self.worker(
+            "delay", PROGRAMS / "lakeway-benches", "delay", *map(str, numbers)
+        )
 
     def s3_requests(self) -> int:
         return int(self._delay.exchange(""))
@@ -103,7 +105,9 @@ class Lab(ExitStack):
 
     def iceberg_datafusion(self) -> Worker:
         self._build("--manifest-path", REPOSITORY / "benches/iceberg-datafusion/Cargo.toml")
-        return _with_decimals(self.worker("iceberg-datafusion", PROGRAMS / "iceberg-datafusion-peer"))
+        return _with_decimals(
+            self.worker("iceberg-datafusion", PROGRAMS / "iceberg-datafusion-peer")
+        )
 
     def duckdb(self) -> Worker:
         return self.worker("DuckDB", sys.executable, "-m", "compare.workers.duck")

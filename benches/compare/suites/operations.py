@@ -1,4 +1,4 @@
-"""Each change that Spark can make to an Iceberg table, made by both engines to tables of their own."""
+"""Each kind of change to an Iceberg table, made by Lakeway and Spark to tables of their own."""
 
 from functools import partial
 
@@ -50,7 +50,8 @@ STEPS = [
     (
         "`rewrite_data_files`",
         "ALTER TABLE t DROP TAG then",
-        "CALL system.rewrite_data_files(table => '{schema}.t', options => map('rewrite-all', 'true'))",
+        "CALL system.rewrite_data_files(table => '{schema}.t', "
+        "options => map('rewrite-all', 'true'))",
         "t",
     ),
     ("`expire_snapshots`", "", f"CALL system.expire_snapshots('{{schema}}.t', {_FUTURE})", "t"),

@@ -52,7 +52,7 @@ def _measure(lab: Lab, schema: str, location: str, stored_as: str) -> tuple[Time
         requests[engine.name] += lab.s3_requests() - before
         return answer
 
-    listing = [PROGRAMS / "lakeway-benches", "queries", str(_scale(lab))]
+    listing = [str(PROGRAMS / "lakeway-benches"), "queries", str(_scale(lab))]
     for number, line in enumerate(subprocess.check_output(listing).splitlines(), 1):
         query = json.loads(line)
         attempts = {engine.name: partial(attempt, engine, query["sql"]) for engine in engines}

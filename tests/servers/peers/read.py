@@ -1,4 +1,4 @@
-"""Prints, as JSON, the rows that PyIceberg and DuckDB read from each Iceberg metadata file given."""
+"""Prints, as JSON, the rows that PyIceberg and DuckDB read from each Iceberg metadata file."""
 
 import json
 import sys
