@@ -34,6 +34,9 @@ const QUERY_COLUMNS: &str = "spark.query-column-names";
 const DIALECT: &str = "lakeway.dialect";
 const SETTING: &str = "lakeway.setting.";
 
+/// Java's REST server drops the summary of a new view's version, so this property repeats it.
+const FIRST_SUMMARY: &str = "lakeway.first-summary";
+
 const COMMIT_TRIES: usize = 10;
 
 /// A view at one moment.
@@ -89,11 +92,18 @@ impl ViewState {
         let setting = |(key, value): (&String, &String)| {
             Some((key.strip_prefix(SETTING)?.to_owned(), value.clone()))
         };
-        let mut settings: Vec<_> = version.summary().iter().filter_map(setting).collect();
+        let mut summary = version.summary().clone();
+        if let Some(first) = self.metadata.properties().get(FIRST_SUMMARY)
+            && version.version_id() <= 1
+            && !summary.contains_key(DIALECT)
+        {
+            summary = serde_json::from_str(first).map_err(Error::corrupt)?;
+        }
+        let mut settings: Vec<_> = summary.iter().filter_map(setting).collect();
         settings.sort();
         Ok(View {
             sql: query.sql.clone(),
-            dialect: version.summary().get(DIALECT).unwrap_or(&query.dialect).to_lowercase(),
+            dialect: summary.get(DIALECT).unwrap_or(&query.dialect).to_lowercase(),
             default_catalog: version.default_catalog().cloned(),
             default_schema: Some(version.default_namespace().join(".")).filter(|s| !s.is_empty()),
             query_columns: Vec::new(),
@@ -114,7 +124,7 @@ impl ViewState {
             ..TableSpec::new(columns.collect())
         };
         spec.comment = spec.properties.remove(COMMENT);
-        spec.properties.remove(QUERY_COLUMNS);
+        spec.properties.retain(|key, _| key != QUERY_COLUMNS && key != FIRST_SUMMARY);
         Ok(spec)
     }
 
@@ -158,6 +168,7 @@ impl ViewDefinition {
         });
         let mut properties: HashMap<_, _> = spec.properties.into_iter().collect();
         properties.extend(spec.comment.map(|comment| (COMMENT.into(), comment)));
+        properties.insert(FIRST_SUMMARY.into(), version["summary"].to_string());
         if !view.query_columns.is_empty() {
             properties.insert(QUERY_COLUMNS.into(), view.query_columns.join(","));
         }

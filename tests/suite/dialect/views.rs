@@ -24,7 +24,7 @@ async fn sparks_views_mean_what_they_do_in_spark() {
         &format!(r#"CREATE VIEW {iceberg} AS SELECT ID / 2 AS half, "s" AS s, 1 / id AS inverse FROM spark_catalog.{}.t WHERE id > 0"#, lake.schema),
         "CREATE VIEW strict AS SELECT CAST(s AS int) AS n FROM t",
         "CREATE VIEW everything AS SELECT * FROM t",
-        "CREATE VIEW named (a, b) AS SELECT count(*), max(id) + 1 FROM everything",
+        "CREATE VIEW named (a, b) AS SELECT count(*) AS n, max(id) + 1 AS m FROM everything",
         "CREATE VIEW odd AS SELECT sentences(s) AS words FROM t",
         "SET spark.sql.ansi.enabled = false",
         "SET spark.sql.session.timeZone = Asia/Shanghai",
@@ -53,7 +53,7 @@ async fn sparks_views_mean_what_they_do_in_spark() {
 async fn a_hive_view_runs_as_in_spark() {
     let lake = Lake::shared().await;
     lake.run(&TABLE).await;
-    lake.run(&["CREATE VIEW shape AS SELECT 0.5 AS half, 1 AS n, 'a' AS word FROM t"]).await;
+    lake.run(&["CREATE VIEW shape AS SELECT 0.5 AS half, CAST(1 AS double) AS n, 'a' AS word FROM t"]).await;
     let metastore = lakeway_metastore::open(&lake.properties).unwrap();
     let shape = metastore.get_table(&TableName::new(&lake.schema, "shape")).await.unwrap();
     let text = format!(
@@ -70,7 +70,7 @@ async fn a_hive_view_runs_as_in_spark() {
     };
     metastore.create_table(view).await.unwrap();
     let rows = lake.agree("SELECT * FROM of_hive WHERE half > 0").await;
-    assert_eq!(rows, ["0.5|8|a", "0.5|8|b", "1.0|NULL|a", "1.0|NULL|b"]);
+    assert_eq!(rows, ["0.5|8.0|a", "0.5|8.0|b", "1.0|NULL|a", "1.0|NULL|b"]);
 }
 
 #[tokio::test]

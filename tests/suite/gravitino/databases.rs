@@ -50,8 +50,8 @@ async fn one_query_joins_hive_iceberg_mysql_and_postgresql() {
         ])
         .await;
     let join =
-        "SELECT page, cents, name, balance FROM hive.$s.clicks JOIN lake.$s.orders USING (id)
-                JOIN my.$s.users USING (id) JOIN pg.$s.accounts USING (id)";
+        "SELECT page, cents, name, balance FROM hive.$s.clicks c JOIN lake.$s.orders o ON o.id = c.id
+         JOIN my.$s.users u ON u.id = c.id JOIN pg.$s.accounts a ON a.id = c.id";
     let ann = Session::of(&metalake, "ann", &admin.schema).await;
     for catalog in ["hive", "lake", "my", "pg"] {
         ann.is_denied(&[join]).await;

@@ -42,6 +42,9 @@ async fn plain_hidden_and_masked_keys_all_work_and_can_be_rotated() {
 async fn a_query_outlives_the_keys_that_it_was_planned_with() {
     let expiring = [("credential-providers", "aws-irsa"), ("s3-token-expire-in-secs", "6")];
     let (metalake, admin) = on_s3(server("STANDIN"), &expiring).await;
+    // Planning reads a small file whole.
+    let large = "INSERT INTO hive.$s.t SELECT 2 * CAST(random() * 1e9 AS int) FROM range(1500000)";
+    admin.run(&[large]).await;
     metalake.add_user("ann").await;
     metalake.grant("ann", "USE_CATALOG USE_SCHEMA SELECT_TABLE", "").await;
     let ann = Session::of(&metalake, "ann", &admin.schema).await;
