@@ -5,9 +5,14 @@ metadata file or a folder a name. The reply is `{"seconds": ..., "rows": ...}` o
 """
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+
+# What an engine prints goes to standard error, from before it starts.
+_REPLIES = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
 
 Found = Sequence[Iterable[object]]
 
@@ -28,4 +33,4 @@ def serve(sql: Callable[[str], Found], **attach: Callable[..., object]) -> None:
             reply = {"seconds": seconds, "rows": rows}
         except Exception as error:
             reply = {"error": str(error)}
-        print(json.dumps(reply), flush=True)
+        print(json.dumps(reply), file=_REPLIES, flush=True)

@@ -53,7 +53,10 @@ async fn sparks_views_mean_what_they_do_in_spark() {
 async fn a_hive_view_runs_as_in_spark() {
     let lake = Lake::shared().await;
     lake.run(&TABLE).await;
-    lake.run(&["CREATE VIEW shape AS SELECT 0.5 AS half, CAST(1 AS double) AS n, 'a' AS word FROM t"]).await;
+    lake.run(&[
+        "CREATE VIEW shape AS SELECT 0.5 AS half, CAST(1 AS double) AS n, 'a' AS word FROM t",
+    ])
+    .await;
     let metastore = lakeway_metastore::open(&lake.properties).unwrap();
     let shape = metastore.get_table(&TableName::new(&lake.schema, "shape")).await.unwrap();
     let text = format!(

@@ -47,13 +47,16 @@ async fn spark_reads_and_prunes_every_type_and_partitioning() {
         );
         lake.spark(&[&copy]).await;
         let described = |table: &str| {
-            let bounds = ["m", "w", "dt", "ts", "s", "l", "f", "d"]
-                .map(|c| format!("m.{c}.lower_bound, m.{c}.upper_bound, m.{c}.null_value_count"));
+            let bounds = ["m", "w", "dt", "ts", "s", "l", "f", "d"].map(|c| {
+                format!(
+                    "min(m.{c}.lower_bound), max(m.{c}.upper_bound), sum(m.{c}.null_value_count)"
+                )
+            });
             let files = format!(
                 "SELECT partition, readable_metrics AS m FROM ice.{}.{table}.files",
                 lake.schema
             );
-            format!("SELECT partition, {} FROM ({files})", bounds.join(", "))
+            format!("SELECT partition, {} FROM ({files}) GROUP BY partition", bounds.join(", "))
         };
         assert_eq!(
             lake.spark(&[&described(&t)]).await,
