@@ -13,7 +13,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Program {
     /// Runs the requests on standard input in one session, and times each
     Serve,
-    /// Prints TPC-H's queries as JSON, each with its published answer for scale 1
+    /// Prints TPC-H's queries as lines of JSON
     Queries { scale: f64 },
     /// Passes HTTP requests on after a delay, and counts them
     Delay(delay::Options),

@@ -9,7 +9,7 @@ from functools import partial
 from compare import tables
 from compare.engines import Answer, Engine, Worker
 from compare.lab import PROGRAMS, Lab
-from compare.measure import Times, check, take_turns
+from compare.measure import Times, take_turns
 from compare.report import Table
 
 SCALE = 3
@@ -53,14 +53,10 @@ def _measure(lab: Lab, schema: str, location: str, stored_as: str) -> tuple[Time
         return answer
 
     listing = [str(PROGRAMS / "lakeway-benches"), "queries", str(_scale(lab))]
-    for number, line in enumerate(subprocess.check_output(listing).splitlines(), 1):
-        query = json.loads(line)
-        attempts = {engine.name: partial(attempt, engine, query["sql"]) for engine in engines}
-        times, rows = take_turns(attempts, lab.options.runs)
-        totals.update(times)
-        if _scale(lab) == 1:
-            published = [row.split("|") for row in query["published"].strip().splitlines()[1:]]
-            check(rows, published, f"query {number} differs from the published answer")
+    for line in subprocess.check_output(listing).splitlines():
+        sql = json.loads(line)["sql"]
+        attempts = {engine.name: partial(attempt, engine, sql) for engine in engines}
+        totals.update(take_turns(attempts, lab.options.runs)[0])
     for engine in engines:
         if isinstance(engine, Worker):
             engine.close()

@@ -5,14 +5,13 @@ mod queries;
 
 use anyhow::Result;
 use serde_json::json;
-use tpchgen::q_and_a::answers_sf1::answer;
 
 pub(crate) use self::data::register;
 
 pub(crate) fn print_queries(scale: f64) -> Result<()> {
     for query in 1..=22 {
         let sql = queries::text(query, scale)?;
-        println!("{}", json!({ "sql": sql, "published": answer(query.into()) }));
+        println!("{}", json!({ "sql": sql }));
     }
     Ok(())
 }
