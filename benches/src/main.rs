@@ -1,5 +1,8 @@
 //! The Rust programs behind `benches/run`; `docs/performance.md` gives the method.
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod delay;
 mod serve;
 mod tpch;

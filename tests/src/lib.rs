@@ -1,4 +1,7 @@
 //! What Lakeway's end-to-end tests share: sessions, the test servers, and rows as text.
+
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a failed step fails the test")]
 
 pub mod gravitino;

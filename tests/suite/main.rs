@@ -1,4 +1,7 @@
 //! Every end-to-end test, in one program so that it is linked once.
+
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
 #![cfg(test)]
 
 mod backends;

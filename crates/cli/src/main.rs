@@ -1,5 +1,8 @@
 //! The `lakeway` command: SQL on a lake, from arguments, files or a shell.
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod args;
 mod catalogs;
 mod config;

@@ -20,6 +20,9 @@
 //! # }
 //! ```
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod driver;
 mod errors;
 mod pool;

@@ -18,6 +18,9 @@
 //! # }
 //! ```
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod bind;
 mod flavor;
 mod functions;

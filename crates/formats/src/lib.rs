@@ -12,6 +12,9 @@
 //! assert_eq!(scanned.field(0).data_type(), &DataType::Utf8View);
 //! ```
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod blocks;
 mod cache;
 mod calendar;

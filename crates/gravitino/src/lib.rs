@@ -23,6 +23,9 @@
 //! # }
 //! ```
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod access;
 mod api;
 mod auth;

@@ -7,6 +7,9 @@
 //! # Ok::<(), lakeway_core::Error>(())
 //! ```
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod oauth2;
 
 use std::path::PathBuf;

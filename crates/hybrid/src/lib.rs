@@ -19,6 +19,9 @@
 //! # }
 //! ```
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod catalog;
 mod inventory;
 mod open;

@@ -22,6 +22,9 @@
 //! # }
 //! ```
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod alter;
 mod backend;
 mod catalog;

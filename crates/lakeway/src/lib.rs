@@ -26,6 +26,9 @@
 //! # fn main() {}
 //! ```
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod lake_sql;
 #[cfg(feature = "gravitino")]
 mod metalake;

@@ -16,6 +16,9 @@
 //! # }
 //! ```
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod access;
 mod audit;
 mod census;

@@ -17,6 +17,9 @@
 //! # }
 //! ```
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod checks;
 mod intercept;
 mod language;

@@ -10,6 +10,9 @@
 //! # Ok::<(), lakeway_core::Error>(())
 //! ```
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod cloud;
 mod error;
 mod hdfs;

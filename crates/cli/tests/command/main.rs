@@ -1,4 +1,7 @@
 //! The `lakeway` command, run as a user runs it.
+
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
 #![cfg(test)]
 
 mod gravitino;
