@@ -128,8 +128,8 @@ struct Worker<'a> {
 impl<'a> Worker<'a> {
     async fn new(backend: Backend, lake: &'a Lake, judge: &'a Lake) -> Self {
         let key = if backend == Backend::S3 { "s3-endpoint" } else { "uri" };
-        let mut proxy = Proxy::default();
-        let mut address = proxy.route(lake.properties.get(key).unwrap()).await;
+        let proxy = Proxy::to(lake.properties.get(key).unwrap()).await;
+        let mut address = proxy.url.clone();
         let mut changes = Vec::new();
         match backend {
             Backend::Hive => changes.extend([("metastore.timeout-ms", "3000"), HEARTBEAT]),

@@ -5,7 +5,6 @@ mod faults;
 mod formats;
 mod partitions;
 mod rows;
-mod s3_proxy;
 mod tables;
 mod views;
 

@@ -3,7 +3,6 @@
 mod contract;
 mod embedded;
 mod faults;
-pub(crate) mod proxy;
 
 use std::sync::Arc;
 
@@ -64,7 +63,7 @@ impl Fixture {
     }
 }
 
-pub(crate) fn server_uri() -> String {
+fn server_uri() -> String {
     lakeway_tests::server("METASTORE")
 }
 

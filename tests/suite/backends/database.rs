@@ -25,8 +25,7 @@ pub(super) async fn execute(database: &Database, statement: &str) -> Result<()> 
 async fn tells_failures_apart(login: Properties, verified: &str, short_deadline: &str) {
     let uri = login.get("uri").unwrap();
     let open = |key, value: &str| Database::open(&login.clone().with(key, value), "uri").unwrap();
-    let mut proxy = Proxy::default();
-    let routed = proxy.route(uri).await;
+    let proxy = Proxy::to(uri).await;
     for (database, statement, kind) in [
         (open("uri", uri), "SELECT * FROM no_such_table", NotFound),
         (open("uri", uri), "SELEKT", Invalid),
@@ -40,7 +39,7 @@ async fn tells_failures_apart(login: Properties, verified: &str, short_deadline:
         assert!(!shown.contains("hunter2") && !shown.contains(login.get("jdbc-password").unwrap()));
     }
 
-    let database = open("uri", &format!("{routed}?{short_deadline}"));
+    let database = open("uri", &format!("{}?{short_deadline}", proxy.url));
     assert_eq!(proxy.calls(), 0);
     execute(&database, "SELECT 1").await.unwrap();
     let connected = proxy.calls();

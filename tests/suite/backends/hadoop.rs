@@ -48,8 +48,8 @@ async fn a_store_that_ignores_conditions_is_only_read() {
         "HTTP/1.1 200 OK\r\nETag: \"1\"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
     let lake = Backend::S3.lake().await;
     lake.run(&["CREATE TABLE t AS SELECT 1 AS id"]).await;
-    let mut proxy = Proxy::default();
-    let careless = beside(&lake, &[("s3-endpoint", &proxy.route(&server("S3_ENDPOINT")).await)]);
+    let proxy = Proxy::to(&server("S3_ENDPOINT")).await;
+    let careless = beside(&lake, &[("s3-endpoint", &proxy.url)]);
     proxy.only(|start| String::from_utf8_lossy(start).contains("if-none-match"));
     proxy.inject(Fault::Refuse(STORED), 1);
     let error =

@@ -4,16 +4,26 @@ use std::fs;
 use std::time::Duration;
 
 use lakeway::ErrorKind;
-use lakeway_tests::Lake;
+use lakeway_tests::proxy::{FORBIDDEN, Fault, Proxy, is_change};
+use lakeway_tests::{Lake, server};
 
-use super::s3_proxy::{Fault, S3Proxy};
 use super::{assert_tidy, files, folder, name};
-use crate::metastore::proxy::{self, Proxy};
 
 const JOURNAL: &str = ".lakeway-journal";
 const CREATE: &str = "CREATE TABLE t (id int, k int) USING parquet PARTITIONED BY (k)";
 const RESET: &str = "INSERT OVERWRITE t VALUES (1, 1), (2, 2)";
 const OLD: [&str; 2] = ["1|1", "2|2"];
+
+const FAIL: Fault = Fault::Refuse(FORBIDDEN);
+/// To storage, the same as a writer that was killed.
+const KILL: Fault = Fault::Lockout(FORBIDDEN);
+
+/// In front of S3, counting only changes.
+async fn s3_proxy() -> Proxy {
+    let proxy = Proxy::to(&server("S3_ENDPOINT")).await;
+    proxy.only(is_change);
+    proxy
+}
 
 /// Another session in the schema of `lake`, with one setting changed.
 async fn second_session(lake: &Lake, key: &str, value: &str) -> Lake {
@@ -25,8 +35,8 @@ async fn second_session(lake: &Lake, key: &str, value: &str) -> Lake {
 /// Stops `sql` at each of its changes to storage in turn. Returns how many left the old rows, and
 /// how many the new.
 async fn stop_at_each_step(fault: Fault, sql: &str, new: &[&str], with_spark: bool) -> [usize; 2] {
-    let (lake, proxy) = (Lake::on_s3().await, S3Proxy::start().await);
-    let writer = second_session(&lake, "s3-endpoint", &proxy.endpoint).await;
+    let (lake, proxy) = (Lake::on_s3().await, s3_proxy().await);
+    let writer = second_session(&lake, "s3-endpoint", &proxy.url).await;
     lake.run(&[CREATE]).await;
     let mut outcomes = [0, 0];
     for step in 0.. {
@@ -34,7 +44,7 @@ async fn stop_at_each_step(fault: Fault, sql: &str, new: &[&str], with_spark: bo
         proxy.inject(fault, step);
         let outcome = writer.try_rows(sql).await.map_err(|error| error.kind());
         lakeway::io::settle().await;
-        let has_struck = proxy.heal();
+        let has_struck = proxy.heal().await;
 
         let rows = lake.rows("SELECT * FROM t").await;
         let is_right = match outcome {
@@ -64,8 +74,8 @@ async fn stop_at_each_step(fault: Fault, sql: &str, new: &[&str], with_spark: bo
 #[ignore = "needs servers: use tests/run"]
 async fn an_overwrite_leaves_the_old_rows_or_the_new() {
     let (sql, new) = ("INSERT OVERWRITE t VALUES (3, 1), (4, 3)", ["3|1", "4|3"]);
-    for fault in [Fault::Fail, Fault::Kill] {
-        let [old, new] = stop_at_each_step(fault, sql, &new, fault == Fault::Kill).await;
+    for fault in [FAIL, KILL] {
+        let [old, new] = stop_at_each_step(fault, sql, &new, fault == KILL).await;
         assert!(old >= 8 && new >= 3, "{fault:?}: {old}, {new}");
     }
 }
@@ -74,7 +84,7 @@ async fn an_overwrite_leaves_the_old_rows_or_the_new() {
 #[ignore = "needs servers: use tests/run"]
 async fn an_append_or_a_truncation_is_whole_or_absent() {
     let (sql, new) = ("INSERT INTO t VALUES (3, 1), (4, 3)", ["1|1", "2|2", "3|1", "4|3"]);
-    for fault in [Fault::Fail, Fault::Kill] {
+    for fault in [FAIL, KILL] {
         let [old, _] = stop_at_each_step(fault, sql, &new, false).await;
         assert!(old >= 8, "{fault:?}: {old}");
         let [old, new] = stop_at_each_step(fault, "TRUNCATE TABLE t", &[], false).await;
@@ -88,13 +98,13 @@ const CTAS: &str = "CREATE TABLE IF NOT EXISTS t USING parquet PARTITIONED BY (k
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
 async fn a_killed_create_table_can_be_run_again() {
-    let (lake, proxy) = (Lake::on_s3().await, S3Proxy::start().await);
-    let writer = second_session(&lake, "s3-endpoint", &proxy.endpoint).await;
+    let (lake, proxy) = (Lake::on_s3().await, s3_proxy().await);
+    let writer = second_session(&lake, "s3-endpoint", &proxy.url).await;
     for step in 0.. {
-        proxy.inject(Fault::Kill, step);
+        proxy.inject(KILL, step);
         let created = writer.try_rows(CTAS).await.is_ok();
         lakeway::io::settle().await;
-        if !proxy.heal() {
+        if !proxy.heal().await {
             assert!(created && step >= 8, "{step}");
             break;
         }
@@ -108,10 +118,10 @@ async fn a_killed_create_table_can_be_run_again() {
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
 async fn losing_the_metastore_loses_no_row() {
-    let (lake, proxy) = (Lake::shared().await, Proxy::start().await);
-    let writer = second_session(&lake, "metastore.uris", &proxy.uri).await;
+    let (lake, proxy) = (Lake::shared().await, Proxy::to(&server("METASTORE")).await);
+    let writer = second_session(&lake, "metastore.uris", &proxy.url).await;
     let cut = |calls: &[&str], times| {
-        calls.iter().for_each(|call| proxy.inject(call, proxy::Fault::LoseRequest, times));
+        calls.iter().for_each(|call| proxy.inject_into(call, Fault::LoseRequest, times));
     };
     let overwrite = "INSERT OVERWRITE t VALUES (3, 1), (4, 3)";
     for (sql, calls, rows) in [
@@ -131,7 +141,7 @@ async fn losing_the_metastore_loses_no_row() {
         assert_eq!(files(&lake, "t").await.len(), 2, "{calls:?}");
     }
 
-    proxy.inject("add_partitions_req", proxy::Fault::LoseReply, 1);
+    proxy.inject_into("add_partitions_req", Fault::LoseReply, 1);
     writer.run(&[RESET]).await;
     assert_eq!(lake.agree("SELECT * FROM t").await, OLD);
 }
@@ -139,10 +149,10 @@ async fn losing_the_metastore_loses_no_row() {
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
 async fn recovery_keeps_what_others_have_written_since() {
-    let (lake, proxy) = (Lake::shared().await, Proxy::start().await);
-    let writer = second_session(&lake, "metastore.uris", &proxy.uri).await;
+    let (lake, proxy) = (Lake::shared().await, Proxy::to(&server("METASTORE")).await);
+    let writer = second_session(&lake, "metastore.uris", &proxy.url).await;
     lake.run(&[CREATE, RESET]).await;
-    proxy.inject("drop_partitions_req", proxy::Fault::LoseRequest, usize::MAX);
+    proxy.inject_into("drop_partitions_req", Fault::LoseRequest, usize::MAX);
     let error = writer.refuses("INSERT OVERWRITE t VALUES (3, 1)", "drop_partitions").await;
     assert_eq!(error.kind(), ErrorKind::CommitUnknown);
 

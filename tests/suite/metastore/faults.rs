@@ -1,16 +1,19 @@
 //! The Thrift client when servers restart, hang, lose replies, or are something else.
 
+use std::time::Duration;
+
 use lakeway_core::ErrorKind::{Conflict, Unreachable};
 use lakeway_core::Properties;
+use lakeway_tests::proxy::{Fault, Proxy};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
-use super::proxy::{Fault, Proxy};
-use super::{Fixture, kind};
+use super::{Fixture, kind, server_uri};
+use crate::connect::relay::within;
 
 async fn proxied() -> (Proxy, Fixture) {
-    let proxy = Proxy::start().await;
-    let fixture = Fixture::at(&proxy.uri).await;
+    let proxy = Proxy::to(&server_uri()).await;
+    let fixture = Fixture::at(&proxy.url).await;
     (proxy, fixture)
 }
 
@@ -50,7 +53,7 @@ async fn one_connection_serves_call_after_call() {
     f.create(f.table("t")).await;
     assert!(f.metastore.get_table(&f.name("absent")).await.is_err());
     f.metastore.list_tables(&f.database).await.unwrap();
-    assert_eq!(proxy.count("set_ugi"), 1);
+    assert_eq!(proxy.calls_of("set_ugi"), 1);
 }
 
 #[tokio::test]
@@ -61,23 +64,23 @@ async fn a_restart_goes_unnoticed() {
     f.metastore.create_table(f.table("t")).await.unwrap();
     proxy.restart().await;
     assert_eq!(f.metastore.list_tables(&f.database).await.unwrap(), ["t"]);
-    assert_eq!(proxy.count("create_table"), 1);
+    assert_eq!(proxy.calls_of("create_table"), 1);
 }
 
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
 async fn the_next_server_takes_over() {
-    let (first, second) = (Proxy::start().await, Proxy::start().await);
-    let f = Fixture::at(&format!("{},{}", first.uri, second.uri)).await;
+    let (first, second) = (Proxy::to(&server_uri()).await, Proxy::to(&server_uri()).await);
+    let f = Fixture::at(&format!("{},{}", first.url, second.url)).await;
     first.stop().await;
     f.create(f.table("t")).await;
-    assert_eq!(second.count("create_table"), 1);
+    assert_eq!(second.calls_of("create_table"), 1);
 
     second.stop().await;
     let error = f.metastore.list_databases().await.unwrap_err();
     assert_eq!(error.kind(), Unreachable);
     assert!(
-        [&first.uri, &second.uri].iter().all(|uri| error.to_string().contains(*uri)),
+        [&first.url, &second.url].iter().all(|uri| error.to_string().contains(*uri)),
         "{error}"
     );
 }
@@ -85,24 +88,24 @@ async fn the_next_server_takes_over() {
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
 async fn a_read_that_hangs_moves_to_the_next_server() {
-    let (first, second) = (Proxy::start().await, Proxy::start().await);
-    let f = Fixture::at(&format!("{},{}", first.uri, second.uri)).await;
-    first.inject("get_database", Fault::Hang, usize::MAX);
+    let (first, second) = (Proxy::to(&server_uri()).await, Proxy::to(&server_uri()).await);
+    let f = Fixture::at(&format!("{},{}", first.url, second.url)).await;
+    first.inject_into("get_database", Fault::Hang, usize::MAX);
     f.client_with("metastore.timeout-ms", "5000").get_database(&f.database).await.unwrap();
-    assert_eq!(second.count("get_database"), 1);
+    assert_eq!(second.calls_of("get_database"), 1);
 }
 
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
 async fn a_read_is_repeated_and_a_change_is_not() {
     let (proxy, f) = proxied().await;
-    proxy.inject("create_table", Fault::LoseReply, 1);
+    proxy.inject_into("create_table", Fault::LoseReply, 1);
     assert_eq!(kind(f.metastore.create_table(f.table("t")).await), Unreachable);
-    assert_eq!(proxy.count("create_table"), 1);
+    assert_eq!(proxy.calls_of("create_table"), 1);
 
-    proxy.inject("get_table_req", Fault::LoseReply, 2);
+    proxy.inject_into("get_table_req", Fault::LoseReply, 2);
     f.metastore.get_table(&f.name("t")).await.unwrap();
-    proxy.inject("get_table_req", Fault::LoseReply, usize::MAX);
+    proxy.inject_into("get_table_req", Fault::LoseReply, usize::MAX);
     assert_eq!(kind(f.metastore.get_table(&f.name("t")).await), Unreachable);
 }
 
@@ -110,11 +113,11 @@ async fn a_read_is_repeated_and_a_change_is_not() {
 #[ignore = "needs servers: use tests/run"]
 async fn an_old_server_gets_the_old_calls() {
     let (proxy, f) = proxied().await;
-    proxy.inject("get_table_req", Fault::Unknown, usize::MAX);
-    proxy.inject("get_table_objects_by_name_req", Fault::Unknown, usize::MAX);
+    proxy.inject_into("get_table_req", Fault::UnknownMethod, usize::MAX);
+    proxy.inject_into("get_table_objects_by_name_req", Fault::UnknownMethod, usize::MAX);
     let table = f.create(f.table("t")).await;
     assert_eq!(f.metastore.get_tables(&f.database, &["t".into()]).await.unwrap(), [table]);
-    assert_eq!((proxy.count("get_table"), proxy.count("get_table_objects_by_name")), (1, 1));
+    assert_eq!((proxy.calls_of("get_table"), proxy.calls_of("get_table_objects_by_name")), (1, 1));
 }
 
 #[tokio::test]
@@ -122,17 +125,17 @@ async fn an_old_server_gets_the_old_calls() {
 async fn a_lock_whose_reply_was_lost_is_found() {
     let (proxy, f) = proxied().await;
     let (name, impatient) = (f.name("t"), f.client_with("metastore.lock-timeout-ms", "50"));
-    proxy.inject("lock", Fault::LoseReply, 1);
+    proxy.inject_into("lock", Fault::LoseReply, 1);
     let lock = f.metastore.lock_table(&name).await.unwrap();
-    assert_eq!(proxy.count("lock"), 1);
+    assert_eq!(proxy.calls_of("lock"), 1);
 
     // The search must not take the holder's lock for its own.
-    proxy.inject("lock", Fault::LoseReply, 1);
+    proxy.inject_into("lock", Fault::LoseReply, 1);
     assert_eq!(kind(impatient.lock_table(&name).await), Conflict);
-    proxy.inject("lock", Fault::LoseRequest, 1);
+    proxy.inject_into("lock", Fault::LoseRequest, 1);
     assert_eq!(kind(impatient.lock_table(&name).await), Unreachable);
 
-    proxy.inject("unlock", Fault::LoseRequest, 1);
+    proxy.inject_into("unlock", Fault::LoseRequest, 1);
     lock.release().await;
     impatient.lock_table(&name).await.unwrap().release().await;
 }
@@ -142,9 +145,9 @@ async fn a_lock_whose_reply_was_lost_is_found() {
 async fn a_held_lock_is_kept_alive() {
     let (proxy, f) = proxied().await;
     let metastore = f.client_with("metastore.lock-heartbeat-ms", "20");
-    proxy.inject("heartbeat", Fault::LoseRequest, 4);
+    proxy.inject_into("heartbeat", Fault::LoseRequest, 4);
     let lock = metastore.lock_table(&f.name("t")).await.unwrap();
-    proxy.wait_for("heartbeat", 6).await;
+    within(Duration::from_secs(120), "heartbeats go on", || proxy.calls_of("heartbeat") >= 6).await;
     lock.ensure_held().await.unwrap();
     lock.release().await;
 }
