@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use iceberg::TableUpdate;
 use lakeway_core::{Error, ErrorKind, Result, ResultExt, SchemaChange, SchemaSpec, TableName};
 use lakeway_metastore::{Metastore, Table, TableLock, default_table_location};
-use lakeway_storage::{Location, Storage, Uncommitted};
+use lakeway_storage::{Location, Storage};
 
 use super::hive_entry::{METADATA_LOCATION, kind_of, point_to, point_to_view};
 use super::outcome::{confirm, table_reached, view_reached};
-use super::{Backend, Kind, overtaken, taken};
-use crate::definition::Definition;
+use super::pointers::Pointers;
+use super::{Directory, Kind, overtaken, taken};
 use crate::state::TableState;
-use crate::view::{NextView, ViewState};
+use crate::view::ViewState;
 
 #[derive(Debug)]
 pub(crate) struct HiveBackend {
@@ -27,22 +26,6 @@ impl HiveBackend {
         let entry = self.metastore.get_table(name).await?;
         let other = || Error::not_found(format!("`{name}` is not an Iceberg {kind}"));
         Some(entry).filter(|entry| kind_of(entry) == Some(kind)).ok_or_else(other)
-    }
-
-    async fn metadata_file(&self, kind: Kind, name: &TableName) -> Result<String> {
-        let file = self.entry(kind, name).await?.parameters.remove(METADATA_LOCATION);
-        file.ok_or_else(|| {
-            Error::corrupt(format!("{kind} `{name}`: the metastore has no `{METADATA_LOCATION}`"))
-        })
-    }
-
-    /// Where a new table or view goes by default, if its name is free.
-    async fn free_location(&self, name: &TableName) -> Result<String> {
-        if self.metastore.get_table(name).await.if_found()?.is_some() {
-            return Err(taken(name));
-        }
-        let warehouse = self.warehouse.as_ref().map(Location::to_string);
-        default_table_location(&*self.metastore, warehouse.as_deref(), name).await
     }
 
     /// Makes `edit` to the entry if it still points at `previous`, or to a new one. The outer error
@@ -74,28 +57,10 @@ impl HiveBackend {
             answer => answer,
         })
     }
-
-    /// Points the metastore at `next`, if it still points at `base`.
-    async fn swap(&self, name: &TableName, base: &TableState, next: &TableState) -> Result<()> {
-        // All writers of a table must agree on this, so the stored value decides.
-        let needs_lock = base.property("engine.hive.lock-enabled")?.unwrap_or(true);
-        let lock = if needs_lock { Some(self.metastore.lock_table(name).await?) } else { None };
-        let swap = async {
-            let edit = |entry: &mut Table| point_to(entry, base, next);
-            let previous = base.metadata_file.as_deref();
-            let answer = self.send((Kind::Table, name), previous, lock.as_deref(), edit).await?;
-            confirm(answer, || table_reached(self, name, base, next)).await
-        };
-        let outcome = swap.await;
-        if let Some(lock) = lock {
-            lock.release().await;
-        }
-        outcome
-    }
 }
 
 #[async_trait]
-impl Backend for HiveBackend {
+impl Directory for HiveBackend {
     fn address(&self) -> Option<String> {
         Some(self.metastore.address())
     }
@@ -135,34 +100,6 @@ impl Backend for HiveBackend {
         Ok(self.metastore.get_table(name).await.if_found()?.as_ref().and_then(kind_of))
     }
 
-    async fn load(&self, name: &TableName) -> Result<TableState> {
-        let file = self.metadata_file(Kind::Table, name).await?;
-        TableState::read(&self.storage, &file).await.context(|| format!("table `{name}`"))
-    }
-
-    async fn stage(&self, name: &TableName, definition: Definition) -> Result<TableState> {
-        definition.stage(&self.free_location(name).await?, &self.storage)
-    }
-
-    async fn commit(
-        &self,
-        name: &TableName,
-        base: &TableState,
-        updates: Vec<TableUpdate>,
-    ) -> Result<TableState> {
-        let written = Uncommitted::new(Arc::clone(&base.storage));
-        let next = base.write_next(updates, &written).await?;
-        written.settle(self.swap(name, base, &next)).await?;
-        Ok(next)
-    }
-
-    async fn register(&self, name: &TableName, metadata_file: &str) -> Result<TableState> {
-        self.free_location(name).await?;
-        let state = TableState::read(&self.storage, metadata_file).await?;
-        self.swap(name, &TableState { metadata_file: None, ..state.clone() }, &state).await?;
-        Ok(state)
-    }
-
     async fn rename(&self, kind: Kind, from: &TableName, to: &TableName) -> Result<()> {
         // The whole entry is written back, so a commit must not come in between.
         let lock = self.metastore.lock_table(from).await?;
@@ -181,36 +118,65 @@ impl Backend for HiveBackend {
         self.metastore.drop_table(name, false).await
     }
 
-    async fn load_view(&self, name: &TableName) -> Result<ViewState> {
-        ViewState::read(&self.storage, name, self.metadata_file(Kind::View, name).await?).await
-    }
-
-    async fn stage_view(&self, name: &TableName) -> Result<String> {
-        self.free_location(name).await
-    }
-
-    async fn commit_view(
-        &self,
-        name: &TableName,
-        base: Option<&ViewState>,
-        next: NextView,
-    ) -> Result<()> {
-        let written = Uncommitted::new(Arc::clone(&self.storage));
-        let next = ViewState::write(&self.storage, base, next.metadata, &written).await?;
-        let lock = self.metastore.lock_table(name).await?;
-        let swap = async {
-            let edit = |entry: &mut Table| point_to_view(entry, base, &next);
-            let previous = base.map(|base| base.metadata_file.as_str());
-            let answer = self.send((Kind::View, name), previous, Some(&*lock), edit).await?;
-            confirm(answer, || view_reached(self, name, &next)).await
-        };
-        let outcome = written.settle(swap).await;
-        lock.release().await;
-        outcome
-    }
-
     async fn close(&self) {
         self.metastore.close().await;
         self.storage.close();
+    }
+}
+
+#[async_trait]
+impl Pointers for HiveBackend {
+    fn storage(&self) -> &Arc<Storage> {
+        &self.storage
+    }
+
+    async fn metadata_file(&self, kind: Kind, name: &TableName) -> Result<String> {
+        let file = self.entry(kind, name).await?.parameters.remove(METADATA_LOCATION);
+        file.ok_or_else(|| {
+            Error::corrupt(format!("{kind} `{name}`: the metastore has no `{METADATA_LOCATION}`"))
+        })
+    }
+
+    async fn free_location(&self, name: &TableName) -> Result<String> {
+        if self.metastore.get_table(name).await.if_found()?.is_some() {
+            return Err(taken(name));
+        }
+        let warehouse = self.warehouse.as_ref().map(Location::to_string);
+        default_table_location(&*self.metastore, warehouse.as_deref(), name).await
+    }
+
+    async fn swap(&self, name: &TableName, base: &TableState, next: &TableState) -> Result<()> {
+        // All writers of a table must agree on this, so the stored value decides.
+        let needs_lock = base.property("engine.hive.lock-enabled")?.unwrap_or(true);
+        let lock = if needs_lock { Some(self.metastore.lock_table(name).await?) } else { None };
+        let swap = async {
+            let edit = |entry: &mut Table| point_to(entry, base, next);
+            let previous = base.metadata_file.as_deref();
+            let answer = self.send((Kind::Table, name), previous, lock.as_deref(), edit).await?;
+            confirm(answer, || table_reached(self, name, base, next)).await
+        };
+        let outcome = swap.await;
+        if let Some(lock) = lock {
+            lock.release().await;
+        }
+        outcome
+    }
+
+    async fn swap_view(
+        &self,
+        name: &TableName,
+        base: Option<&ViewState>,
+        next: &ViewState,
+    ) -> Result<()> {
+        let lock = self.metastore.lock_table(name).await?;
+        let swap = async {
+            let edit = |entry: &mut Table| point_to_view(entry, base, next);
+            let previous = base.map(|base| base.metadata_file.as_str());
+            let answer = self.send((Kind::View, name), previous, Some(&*lock), edit).await?;
+            confirm(answer, || view_reached(self, name, next)).await
+        };
+        let outcome = swap.await;
+        lock.release().await;
+        outcome
     }
 }

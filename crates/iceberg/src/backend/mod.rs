@@ -6,6 +6,7 @@ mod hive_entry;
 #[cfg(feature = "jdbc")]
 pub(crate) mod jdbc;
 mod outcome;
+mod pointers;
 pub(crate) mod rest;
 
 use std::collections::BTreeMap;
@@ -35,10 +36,10 @@ impl Display for Kind {
     }
 }
 
-/// The calls in which Iceberg's catalogs differ. Those on schemas are as in
+/// A catalog's names. The calls on schemas are as in
 /// [`Catalog`](lakeway_core::Catalog); a nested namespace is a schema with dots in its name.
 #[async_trait]
-pub(crate) trait Backend: Debug + Send + Sync {
+pub(crate) trait Directory: Debug + Send + Sync {
     /// As in [`Inventory`](lakeway_core::Inventory).
     fn address(&self) -> Option<String> {
         None
@@ -66,6 +67,22 @@ pub(crate) trait Backend: Debug + Send + Sync {
     /// What has this name, if it is Iceberg's. It works for a table whose files are damaged.
     async fn kind(&self, name: &TableName) -> Result<Option<Kind>>;
 
+    /// Gives a table or a view another name, and leaves its files where they are.
+    async fn rename(&self, kind: Kind, from: &TableName, to: &TableName) -> Result<()>;
+
+    /// Forgets a table or a view, and leaves its files unless they are all there is to it.
+    async fn forget(&self, kind: Kind, name: &TableName) -> Result<()>;
+
+    async fn drop_table(&self, name: &TableName) -> Result<()> {
+        self.forget(Kind::Table, name).await
+    }
+
+    async fn close(&self);
+}
+
+/// The calls in which Iceberg's catalogs differ: those on names, and these on metadata.
+#[async_trait]
+pub(crate) trait Backend: Directory {
     /// The table's current state. A view, or a table of another format, is `NotFound`.
     async fn load(&self, name: &TableName) -> Result<TableState>;
 
@@ -88,16 +105,6 @@ pub(crate) trait Backend: Debug + Send + Sync {
     /// taken.
     async fn register(&self, name: &TableName, metadata_file: &str) -> Result<TableState>;
 
-    /// Gives a table or a view another name, and leaves its files where they are.
-    async fn rename(&self, kind: Kind, from: &TableName, to: &TableName) -> Result<()>;
-
-    /// Forgets a table or a view, and leaves its files unless they are all there is to it.
-    async fn forget(&self, kind: Kind, name: &TableName) -> Result<()>;
-
-    async fn drop_table(&self, name: &TableName) -> Result<()> {
-        self.forget(Kind::Table, name).await
-    }
-
     /// A view's current state. Anything else is `NotFound`.
     async fn load_view(&self, name: &TableName) -> Result<ViewState> {
         Err(missing(Kind::View, name))
@@ -119,8 +126,6 @@ pub(crate) trait Backend: Debug + Send + Sync {
     ) -> Result<()> {
         Err(no_views(name))
     }
-
-    async fn close(&self);
 }
 
 pub(crate) fn missing(kind: Kind, name: &TableName) -> Error {

@@ -16,8 +16,8 @@ use uuid::Uuid;
 use self::versions::{Version, Versions};
 use super::outcome::{confirm, has_new_snapshot};
 use super::{
-    Backend, Kind, child, full_schema, missing, missing_schema, overtaken, schema_folder,
-    schema_spec, taken, taken_schema,
+    Backend, Directory, Kind, child, full_schema, missing, missing_schema, overtaken,
+    schema_folder, schema_spec, taken, taken_schema,
 };
 use crate::definition::Definition;
 use crate::reachable::check_owns_files;
@@ -210,7 +210,7 @@ fn only_a_folder(schema: &str) -> Error {
 }
 
 #[async_trait]
-impl Backend for HadoopBackend {
+impl Directory for HadoopBackend {
     async fn list_schemas(&self, levels: usize) -> Result<Vec<String>> {
         let (mut schemas, mut unvisited) = (Vec::new(), vec![self.warehouse.clone()]);
         while let Some(parent) = unvisited.pop() {
@@ -288,6 +288,31 @@ impl Backend for HadoopBackend {
         Ok(self.is_table(&self.folder(name)?).await?.then_some(Kind::Table))
     }
 
+    async fn rename(&self, _: Kind, from: &TableName, _: &TableName) -> Result<()> {
+        Err(Error::unsupported(format!(
+            "table `{from}` cannot be renamed: in a `hadoop` catalog its name is its folder"
+        )))
+    }
+
+    /// The folder is the catalog's only record of the table, so it goes, as in Spark.
+    async fn forget(&self, _: Kind, name: &TableName) -> Result<()> {
+        check_owns_files(&self.load(name).await?).context(|| {
+            format!("table `{name}`: a `hadoop` catalog drops a table with its folder")
+        })?;
+        // Oldest first, so that a drop that is cut short never brings back an earlier state.
+        for version in self.versions(name)?.all().await? {
+            self.storage.delete(vec![version.file]).await?;
+        }
+        self.storage.delete_folder(&self.folder(name)?).await
+    }
+
+    async fn close(&self) {
+        self.storage.close();
+    }
+}
+
+#[async_trait]
+impl Backend for HadoopBackend {
     async fn load(&self, name: &TableName) -> Result<TableState> {
         let table = || format!("table `{name}`");
         let current = self.versions(name)?.current().await.context(table)?;
@@ -323,27 +348,5 @@ impl Backend for HadoopBackend {
         self.free_folder(name).await?;
         let state = TableState::read(&self.storage, metadata_file).await?;
         self.publish(name, &TableState { metadata_file: None, ..state.clone() }, state).await
-    }
-
-    async fn rename(&self, _: Kind, from: &TableName, _: &TableName) -> Result<()> {
-        Err(Error::unsupported(format!(
-            "table `{from}` cannot be renamed: in a `hadoop` catalog its name is its folder"
-        )))
-    }
-
-    /// The folder is the catalog's only record of the table, so it goes, as in Spark.
-    async fn forget(&self, _: Kind, name: &TableName) -> Result<()> {
-        check_owns_files(&self.load(name).await?).context(|| {
-            format!("table `{name}`: a `hadoop` catalog drops a table with its folder")
-        })?;
-        // Oldest first, so that a drop that is cut short never brings back an earlier state.
-        for version in self.versions(name)?.all().await? {
-            self.storage.delete(vec![version.file]).await?;
-        }
-        self.storage.delete_folder(&self.folder(name)?).await
-    }
-
-    async fn close(&self) {
-        self.storage.close();
     }
 }

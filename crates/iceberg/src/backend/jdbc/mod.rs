@@ -7,21 +7,18 @@ mod tables;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use iceberg::TableUpdate;
-use lakeway_core::{
-    Error, ErrorKind, Properties, Result, ResultExt, SchemaChange, SchemaSpec, TableName,
-};
-use lakeway_storage::{Location, Storage, Uncommitted};
+use lakeway_core::{Error, ErrorKind, Properties, Result, SchemaChange, SchemaSpec, TableName};
+use lakeway_storage::{Location, Storage};
 
 use self::tables::Tables;
 use super::outcome::{confirm, table_reached, view_reached};
+use super::pointers::Pointers;
 use super::{
-    Backend, Kind, child, full_schema, missing, missing_schema, namespace_properties,
+    Directory, Kind, child, full_schema, missing, missing_schema, namespace_properties,
     schema_folder, schema_spec, taken, taken_schema,
 };
-use crate::definition::Definition;
 use crate::state::TableState;
-use crate::view::{NextView, ViewState};
+use crate::view::ViewState;
 
 /// The property whose row keeps a namespace that has nothing else.
 const EXISTS: &str = "exists";
@@ -41,28 +38,6 @@ impl JdbcBackend {
     ) -> Result<Self> {
         Ok(Self { tables: Tables::new(properties)?, warehouse, storage })
     }
-
-    async fn metadata_file(&self, kind: Kind, name: &TableName) -> Result<String> {
-        let entry = self.tables.entry(name).await?.filter(|entry| entry.kind == kind);
-        let file = entry.ok_or_else(|| missing(kind, name))?.metadata_file;
-        file.ok_or_else(|| Error::corrupt(format!("{kind} `{name}` has no metadata file")))
-    }
-
-    /// Where a new table or view goes by default, if its name is free.
-    async fn free_location(&self, name: &TableName) -> Result<String> {
-        if self.tables.entry(name).await?.is_some() {
-            return Err(taken(name));
-        }
-        let schema = self.describe_schema(&name.schema).await?.location.unwrap_or_default();
-        Ok(child(&Location::parse(&schema)?, &name.table)?.to_string())
-    }
-
-    async fn swap(&self, name: &TableName, base: &TableState, next: &TableState) -> Result<()> {
-        let file = next.metadata_file.as_deref().unwrap_or_default();
-        let answer =
-            self.tables.point((Kind::Table, name), base.metadata_file.as_deref(), file).await;
-        confirm(answer, || table_reached(self, name, base, next)).await
-    }
 }
 
 fn check_unreserved(key: &str) -> Result<()> {
@@ -72,7 +47,7 @@ fn check_unreserved(key: &str) -> Result<()> {
 }
 
 #[async_trait]
-impl Backend for JdbcBackend {
+impl Directory for JdbcBackend {
     async fn list_schemas(&self, _: usize) -> Result<Vec<String>> {
         Ok(self.tables.namespaces().await?.into_iter().collect())
     }
@@ -144,34 +119,6 @@ impl Backend for JdbcBackend {
         Ok(self.tables.entry(name).await?.map(|entry| entry.kind))
     }
 
-    async fn load(&self, name: &TableName) -> Result<TableState> {
-        let file = self.metadata_file(Kind::Table, name).await?;
-        TableState::read(&self.storage, &file).await.context(|| format!("table `{name}`"))
-    }
-
-    async fn stage(&self, name: &TableName, definition: Definition) -> Result<TableState> {
-        definition.stage(&self.free_location(name).await?, &self.storage)
-    }
-
-    async fn commit(
-        &self,
-        name: &TableName,
-        base: &TableState,
-        updates: Vec<TableUpdate>,
-    ) -> Result<TableState> {
-        let written = Uncommitted::new(Arc::clone(&base.storage));
-        let next = base.write_next(updates, &written).await?;
-        written.settle(self.swap(name, base, &next)).await?;
-        Ok(next)
-    }
-
-    async fn register(&self, name: &TableName, metadata_file: &str) -> Result<TableState> {
-        self.free_location(name).await?;
-        let state = TableState::read(&self.storage, metadata_file).await?;
-        self.swap(name, &TableState { metadata_file: None, ..state.clone() }, &state).await?;
-        Ok(state)
-    }
-
     async fn rename(&self, kind: Kind, from: &TableName, to: &TableName) -> Result<()> {
         self.tables.rename(kind, from, to).await
     }
@@ -180,33 +127,51 @@ impl Backend for JdbcBackend {
         self.tables.remove(kind, name).await
     }
 
-    async fn load_view(&self, name: &TableName) -> Result<ViewState> {
-        ViewState::read(&self.storage, name, self.metadata_file(Kind::View, name).await?).await
-    }
-
-    async fn stage_view(&self, name: &TableName) -> Result<String> {
-        self.tables.make_room_for_views().await.context(|| format!("view `{name}`"))?;
-        self.free_location(name).await
-    }
-
-    async fn commit_view(
-        &self,
-        name: &TableName,
-        base: Option<&ViewState>,
-        next: NextView,
-    ) -> Result<()> {
-        let written = Uncommitted::new(Arc::clone(&self.storage));
-        let next = ViewState::write(&self.storage, base, next.metadata, &written).await?;
-        let swap = async {
-            let previous = base.map(|base| base.metadata_file.as_str());
-            let answer = self.tables.point((Kind::View, name), previous, &next.metadata_file).await;
-            confirm(answer, || view_reached(self, name, &next)).await
-        };
-        written.settle(swap).await
-    }
-
     async fn close(&self) {
         self.tables.sql.close().await;
         self.storage.close();
+    }
+}
+
+#[async_trait]
+impl Pointers for JdbcBackend {
+    fn storage(&self) -> &Arc<Storage> {
+        &self.storage
+    }
+
+    async fn metadata_file(&self, kind: Kind, name: &TableName) -> Result<String> {
+        let entry = self.tables.entry(name).await?.filter(|entry| entry.kind == kind);
+        let file = entry.ok_or_else(|| missing(kind, name))?.metadata_file;
+        file.ok_or_else(|| Error::corrupt(format!("{kind} `{name}` has no metadata file")))
+    }
+
+    async fn free_location(&self, name: &TableName) -> Result<String> {
+        if self.tables.entry(name).await?.is_some() {
+            return Err(taken(name));
+        }
+        let schema = self.describe_schema(&name.schema).await?.location.unwrap_or_default();
+        Ok(child(&Location::parse(&schema)?, &name.table)?.to_string())
+    }
+
+    async fn swap(&self, name: &TableName, base: &TableState, next: &TableState) -> Result<()> {
+        let file = next.metadata_file.as_deref().unwrap_or_default();
+        let answer =
+            self.tables.point((Kind::Table, name), base.metadata_file.as_deref(), file).await;
+        confirm(answer, || table_reached(self, name, base, next)).await
+    }
+
+    async fn make_room_for_views(&self) -> Result<()> {
+        self.tables.make_room_for_views().await
+    }
+
+    async fn swap_view(
+        &self,
+        name: &TableName,
+        base: Option<&ViewState>,
+        next: &ViewState,
+    ) -> Result<()> {
+        let previous = base.map(|base| base.metadata_file.as_str());
+        let answer = self.tables.point((Kind::View, name), previous, &next.metadata_file).await;
+        confirm(answer, || view_reached(self, name, next)).await
     }
 }

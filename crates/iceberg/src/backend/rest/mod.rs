@@ -26,7 +26,7 @@ use self::client::{Client, Part};
 use self::vended::{Access, Storages};
 use super::outcome::confirm;
 use super::{
-    Backend, Kind, full_schema, missing, missing_schema, namespace_properties, no_views,
+    Backend, Directory, Kind, full_schema, missing, missing_schema, namespace_properties, no_views,
     schema_spec, taken, taken_schema,
 };
 use crate::config::TableRules;
@@ -166,7 +166,7 @@ impl RestBackend {
 }
 
 #[async_trait]
-impl Backend for RestBackend {
+impl Directory for RestBackend {
     async fn list_schemas(&self, levels: usize) -> Result<Vec<String>> {
         let (mut all, mut level) = (Vec::new(), self.children(None).await?);
         for _ in 1..levels {
@@ -233,6 +233,26 @@ impl Backend for RestBackend {
         Ok(None)
     }
 
+    async fn rename(&self, kind: Kind, from: &TableName, to: &TableName) -> Result<()> {
+        let body = json!({ "source": identifier(from), "destination": identifier(to) });
+        let answer =
+            self.client.call(Method::POST, &[collection(kind), Name("rename")], Some(&body)).await;
+        reword(answer, ErrorKind::Conflict, || taken(to)).map(drop)
+    }
+
+    async fn forget(&self, kind: Kind, name: &TableName) -> Result<()> {
+        let answer = self.client.call(Method::DELETE, &path(kind, name), None).await;
+        reword(answer, ErrorKind::NotFound, || missing(kind, name)).map(drop)
+    }
+
+    async fn close(&self) {
+        self.client.close();
+        self.storages.close();
+    }
+}
+
+#[async_trait]
+impl Backend for RestBackend {
     async fn load(&self, name: &TableName) -> Result<TableState> {
         let answer = self.client.call(Method::GET, &path(Kind::Table, name), None).await;
         let reply = reword(answer, ErrorKind::NotFound, || missing(Kind::Table, name))?;
@@ -299,18 +319,6 @@ impl Backend for RestBackend {
         self.table(name, reword(answer, ErrorKind::Conflict, || taken(name))?).await
     }
 
-    async fn rename(&self, kind: Kind, from: &TableName, to: &TableName) -> Result<()> {
-        let body = json!({ "source": identifier(from), "destination": identifier(to) });
-        let answer =
-            self.client.call(Method::POST, &[collection(kind), Name("rename")], Some(&body)).await;
-        reword(answer, ErrorKind::Conflict, || taken(to)).map(drop)
-    }
-
-    async fn forget(&self, kind: Kind, name: &TableName) -> Result<()> {
-        let answer = self.client.call(Method::DELETE, &path(kind, name), None).await;
-        reword(answer, ErrorKind::NotFound, || missing(kind, name)).map(drop)
-    }
-
     async fn load_view(&self, name: &TableName) -> Result<ViewState> {
         if !self.has_views().await? {
             return Err(missing(Kind::View, name));
@@ -355,10 +363,5 @@ impl Backend for RestBackend {
             }))
         };
         confirm(answer.map(drop), has_landed).await
-    }
-
-    async fn close(&self) {
-        self.client.close();
-        self.storages.close();
     }
 }
