@@ -10,6 +10,9 @@ use moka::policy::EvictionPolicy;
 /// The storage's identity, the file, and which part of it.
 type Key = (u64, FileInfo, u64);
 
+/// About what the cache spends on an entry, besides the file's path. For small files that is most of it.
+const ENTRY_BYTES: usize = 512;
+
 /// Values decoded from files, bounded in bytes. A value is found again only through the same
 /// credentials, and for the same location, size and version.
 pub struct FileCache<T>(Cache<Key, Arc<T>>);
@@ -17,7 +20,10 @@ pub struct FileCache<T>(Cache<Key, Arc<T>>);
 impl<T: Send + Sync + 'static> FileCache<T> {
     /// A cache that holds up to `capacity` bytes, as measured by `size`.
     pub fn new(capacity: u64, size: fn(&T) -> usize) -> Self {
-        let weigh = move |_: &Key, value: &Arc<T>| size(value).try_into().unwrap_or(u32::MAX);
+        let weigh = move |(_, file, _): &Key, value: &Arc<T>| {
+            let bytes = ENTRY_BYTES + file.location.path().as_ref().len() + size(value);
+            bytes.try_into().unwrap_or(u32::MAX)
+        };
         // The default policy would turn away what was fetched ahead, as never used before.
         Self(
             Cache::builder()
