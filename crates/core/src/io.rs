@@ -26,6 +26,12 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
         .build()
 });
 
+/// Only the part of a stack that is used takes memory.
+static LARGE_STACKS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+    let mut builder = Builder::new_multi_thread();
+    builder.thread_stack_size(64 << 20).thread_name("lakeway-deep").enable_all().build()
+});
+
 /// Each task of [`spawn_to_end`] holds the receiver of one of these.
 static UNFINISHED: Mutex<Vec<watch::Sender<()>>> = Mutex::new(Vec::new());
 
@@ -36,10 +42,17 @@ pub fn cores() -> usize {
 
 /// The private runtime, started on first use.
 pub fn handle() -> Result<&'static Handle> {
-    RUNTIME
-        .as_ref()
-        .map(Runtime::handle)
-        .map_err(|error| Error::failed(format!("cannot start the I/O threads: {error}")))
+    started(&RUNTIME)
+}
+
+/// Another runtime, started on first use, for plans that are too deep for a usual thread's stack.
+pub fn large_stacks() -> Result<&'static Handle> {
+    started(&LARGE_STACKS)
+}
+
+fn started(runtime: &std::io::Result<Runtime>) -> Result<&Handle> {
+    let failed = |error| Error::failed(format!("cannot start threads: {error}"));
+    runtime.as_ref().map(Runtime::handle).map_err(failed)
 }
 
 /// Runs `work` on the private runtime. Dropping the returned future stops it.

@@ -79,14 +79,19 @@ impl Grammar {
         Ok(Self { is_spark: false, dialect, options })
     }
 
+    pub(crate) fn recursion_limit(&self) -> usize {
+        self.options.recursion_limit.get()
+    }
+
     pub(crate) fn tokenize(&self, sql: &str) -> Result<Vec<TokenWithSpan>> {
+        limits::check_start(sql, self.dialect.as_ref(), self.recursion_limit())?;
         let tokens = if self.is_spark {
             lakeway_dialect::tokenize(sql)?
         } else {
             let tokens = Tokenizer::new(self.dialect.as_ref(), sql).tokenize_with_location();
             tokens.map_err(ParserError::from)?
         };
-        limits::check_depth(&tokens, self.options.recursion_limit.get())?;
+        limits::check_depth(&tokens, self.recursion_limit())?;
         time_travel::as_arguments(tokens, |rest| self.parser(rest))
     }
 
@@ -105,7 +110,7 @@ impl Grammar {
     pub(crate) fn native(&self, tokens: Vec<TokenWithSpan>) -> Result<Statement> {
         let mut statements = DFParserBuilder::new(tokens)
             .with_dialect(self.dialect.as_ref())
-            .with_recursion_limit(self.options.recursion_limit.get())
+            .with_recursion_limit(self.recursion_limit())
             .build()?
             .parse_statements()?;
         match statements.pop_front() {
@@ -116,7 +121,7 @@ impl Grammar {
 
     fn parser(&self, tokens: Vec<TokenWithSpan>) -> Parser<'_> {
         Parser::new(self.dialect.as_ref())
-            .with_recursion_limit(self.options.recursion_limit.get())
+            .with_recursion_limit(self.recursion_limit())
             .with_tokens_with_locations(tokens)
     }
 }

@@ -21,6 +21,7 @@
 #![recursion_limit = "512"]
 
 mod checks;
+mod deep;
 mod intercept;
 mod language;
 mod limits;
@@ -74,5 +75,5 @@ async fn parse_and_run(run: &Run<'_>, sql: &str) -> Result<DataFrame> {
             return Err(Error::invalid(message).into());
         }
     };
-    limits::poll_with_stack(depth, Box::pin(statement.run(run))).await
+    deep::run(depth, Box::pin(statement.run(run))).await
 }

@@ -5,11 +5,17 @@
 
 use std::pin::Pin;
 
+use datafusion::error::DataFusionError;
+use datafusion::sql::sqlparser::dialect::Dialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Word};
+use datafusion::sql::sqlparser::parser::ParserError;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Word};
 use lakeway_core::{Error, Result};
 
 const MAX_BYTES: usize = 16 << 20;
+
+/// How much of a long statement [`check_start`] reads.
+const START_BYTES: usize = 256 << 10;
 
 /// How many links a chain may have, for each level of `datafusion.sql_parser.recursion_limit`.
 const LINKS_PER_LEVEL: usize = 20;
@@ -31,6 +37,19 @@ pub(crate) fn check_length(sql: &str) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a long statement whose start is already too deep, since its tokens can take a hundred
+/// times the memory of its text.
+pub(crate) fn check_start(sql: &str, dialect: &dyn Dialect, recursion_limit: usize) -> Result<()> {
+    let mut tokens = Vec::new();
+    if sql.len() > START_BYTES {
+        let start = &sql[..sql.floor_char_boundary(START_BYTES)];
+        // The cut may leave a quote open, or make a keyword of half a name.
+        _ = Tokenizer::new(dialect, start).tokenize_with_location_into_buf(&mut tokens);
+        tokens.pop();
+    }
+    check_depth(&tokens, recursion_limit)
+}
+
 /// Refuses `tokens` if their tree could be too deep.
 pub(crate) fn check_depth(tokens: &[TokenWithSpan], recursion_limit: usize) -> Result<()> {
     let limit = recursion_limit.saturating_mul(LINKS_PER_LEVEL);
@@ -42,6 +61,20 @@ pub(crate) fn check_depth(tokens: &[TokenWithSpan], recursion_limit: usize) -> R
         )));
     }
     Ok(())
+}
+
+/// sqlparser's own refusal does not say what the limit is.
+pub(crate) fn explain_nesting(error: DataFusionError, recursion_limit: usize) -> DataFusionError {
+    match error.find_root() {
+        DataFusionError::SQL(cause, _) if **cause == ParserError::RecursionLimitExceeded => {
+            Error::unsupported(format!(
+                "the statement nests more than {recursion_limit} levels deep; flatten it, or raise \
+                 `datafusion.sql_parser.recursion_limit`"
+            ))
+            .into()
+        }
+        _ => error,
+    }
 }
 
 /// About how many links the longest chain in `tokens` has.

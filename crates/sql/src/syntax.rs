@@ -8,7 +8,7 @@ use datafusion::sql::sqlparser::ast::{
     Expr, Ident, Query, TableFactor, Value, With, helpers::attached_token::AttachedToken,
 };
 use datafusion::sql::sqlparser::parser::Parser;
-use datafusion::sql::sqlparser::tokenizer::{Location, Token, Word};
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Word};
 use lakeway_core::types::parse_type;
 use lakeway_core::{Error, Lifecycle, PartitionValues};
 
@@ -27,6 +27,11 @@ pub(crate) struct Syntax<'a> {
 impl<'a> Syntax<'a> {
     pub(crate) fn new(parser: Parser<'a>, lowercase_names: bool) -> Self {
         Self { parser, lowercase_names }
+    }
+
+    /// All the tokens, those that were read too.
+    pub(crate) fn into_tokens(self) -> Vec<TokenWithSpan> {
+        self.parser.into_tokens()
     }
 
     /// Whether the next tokens are `phrase`: words in any case and symbols, with spaces between.

@@ -1,18 +1,20 @@
 //! A statement runs within the stated limits, and is refused beyond them, on a thread of 2 MiB.
 
-use lakeway_tests::Lake;
+use lakeway::LakeSql;
+use lakeway_tests::{Lake, cells};
 
 /// What comes first, the part that repeats, what follows, and what closes each repeat.
 type Shape = [&'static str; 4];
 
-/// With a length within the limit.
-const CHAINS: [(Shape, usize); 8] = [
-    (["SELECT n", " + n", " FROM t", ""], 200),
-    (["SELECT count(*) FROM t WHERE n = 0", " OR n % 7 > {n}", "", ""], 200),
-    (["SELECT n", "::bigint", " FROM t", ""], 200),
-    (["SELECT n FROM t", " UNION ALL SELECT {n}", "", ""], 200),
-    (["SELECT count(*) FROM t", " JOIN t t{n} ON true", "", ""], 100),
-    (["SELECT count(*) FROM t", ", t t{n}", "", ""], 100),
+/// With the most links that the limit allows, and the rows that this gives.
+const CHAINS: [(Shape, usize, &str); 9] = [
+    (["SELECT n", " + n", " FROM t", ""], 998, "999"),
+    (["SELECT count(*) FROM t WHERE n = 0", " OR n > {n}", "", ""], 990, "0"),
+    (["SELECT n", "::bigint", " FROM t", ""], 499, "1"),
+    (["SELECT sum(n) FROM (SELECT n FROM t", " UNION ALL SELECT 1", ")", ""], 990, "991"),
+    (["SELECT n FROM t", " EXCEPT SELECT -{n}", "", ""], 124, "1"),
+    (["SELECT count(*) FROM t", " JOIN t t{n} ON true", "", ""], 124, "1"),
+    (["SELECT count(*) FROM t", ", t t{n}", "", ""], 124, "1"),
     (
         [
             "WITH c0 AS (SELECT 1 AS n)",
@@ -20,9 +22,10 @@ const CHAINS: [(Shape, usize); 8] = [
             " SELECT * FROM c{last}",
             "",
         ],
-        100,
+        124,
+        "1",
     ),
-    (["DELETE FROM t WHERE n = 0", " OR n % 7 > {n}", "", ""], 200),
+    (["UPDATE t SET n = n", " + n", "", ""], 996, "1"),
 ];
 
 const NESTS: [Shape; 5] = [
@@ -46,7 +49,7 @@ fn chain([start, link, end, closer]: Shape, length: usize) -> String {
 async fn an_endless_chain_is_refused_and_a_long_list_is_not() {
     let lake = Lake::embedded().await;
     lake.run(&["CREATE TABLE t AS SELECT 1 AS n"]).await;
-    for shape in CHAINS.map(|(shape, _)| shape).into_iter().chain(NESTS) {
+    for shape in CHAINS.map(|(shape, ..)| shape).into_iter().chain(NESTS) {
         lake.refuses(&chain(shape, 20_000), "chains more than").await;
     }
     lake.refuses(&format!("SELECT '{}'", "x".repeat(16 << 20)), "at most 16 MiB").await;
@@ -60,10 +63,33 @@ async fn an_endless_chain_is_refused_and_a_long_list_is_not() {
 }
 
 #[tokio::test]
-async fn a_chain_within_the_limit_runs() {
+async fn a_chain_runs_up_to_the_limit() {
     let lake = Lake::embedded().await;
     lake.run(&["CREATE TABLE t AS SELECT 1 AS n"]).await;
-    for (shape, length) in CHAINS {
-        assert!(!lake.rows(&chain(shape, length)).await.is_empty());
+    for (shape, length, row) in CHAINS {
+        assert_eq!(lake.rows(&chain(shape, length)).await, [row], "{shape:?}");
+        lake.refuses(&chain(shape, length + 12), "chains more than").await;
+    }
+    assert_eq!(lake.rows("SELECT n FROM t").await, ["997"]);
+}
+
+/// The first length is the longest that a debug build leaves on the caller's threads. Spark's dialect
+/// plans a long sum too slowly to be tried at the limit.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_long_chain_keeps_its_columns_order_and_errors_in_both_dialects() {
+    let lake = Lake::embedded().await;
+    lake.run(&["CREATE TABLE t AS SELECT value AS n FROM range(3)"]).await;
+    for (dialect, length) in [("spark", 96), ("spark", 170), ("datafusion", 300)] {
+        lake.run(&[&format!("SET lakeway.dialect={dialect}")]).await;
+        let rest = " AS s FROM t JOIN t u ON t.n = u.n ORDER BY 1 DESC";
+        let sql = chain(["SELECT t.n, u.n, t.n", " + t.n", rest, ""], 60);
+        let frame = lake.ctx.lake_sql(&sql).await.unwrap();
+        assert!(frame.schema().fields().iter().map(|field| field.name()).eq(["n", "n", "s"]));
+        let rows = [2, 1, 0].map(|n| [n, n, n * 61].map(|n| n.to_string()));
+        assert_eq!(cells(&frame.collect().await.unwrap()), rows);
+
+        let sum = chain(["SELECT n", " + n", " FROM t", ""], length);
+        assert_eq!(lake.rows(&sum).await.len(), 3);
+        lake.refuses(&sum.replace("SELECT n", "SELECT 1 % n"), "zero").await;
     }
 }

@@ -63,14 +63,17 @@ impl Statement {
         }
         let grammar = Grammar::of(ctx)?;
         let tokens = grammar.tokenize(sql)?;
-        let mut syntax = grammar.syntax(tokens.clone());
         let depth = limits::depth(&tokens);
+        let mut syntax = grammar.syntax(tokens);
         let parsed = limits::with_stack(depth, || match Self::parse_own(ctx, &mut syntax, sql)? {
             Some(statement) if syntax.at_end() => Ok(statement),
             Some(_) => syntax.expected("the end of the statement"),
-            None => Ok(Self::Native(Box::new(native::Native(grammar.native(tokens)?)))),
+            None => {
+                Ok(Self::Native(Box::new(native::Native(grammar.native(syntax.into_tokens())?))))
+            }
         });
-        Ok((parsed?, depth))
+        let explain = |error| limits::explain_nesting(error, grammar.recursion_limit());
+        Ok((parsed.map_err(explain)?, depth))
     }
 
     /// `None` leaves the statement to DataFusion. The catalog of the object named decides which

@@ -232,7 +232,7 @@ impl Decoder for TextDecoder {
                 return Err(Error::unsupported("it has a line of more than 256 MiB"));
             }
             // Doubling keeps the search for the end of a long line linear.
-            is_all = !self.input.fill(2 * held + 1).await?;
+            is_all = !self.input.fill(MAX_LINE_BYTES.min(2 * held) + 1).await?;
         }
         let first = self.rows_read;
         self.rows_read += count as u64;
