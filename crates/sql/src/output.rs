@@ -9,6 +9,8 @@ use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::prelude::{DataFrame, SessionContext};
 use lakeway_core::is_secret_key;
 
+use crate::CATALOG_PREFIX;
+
 use crate::intercept::Run;
 
 /// No columns and no rows.
@@ -67,5 +69,7 @@ pub(crate) fn shown<'a>(key: &str, value: &'a str) -> &'a str {
         rest.split_once('@').is_some_and(|(user, _)| user.contains(':'))
             || rest.split_once(['?', ';']).is_some_and(|(_, options)| is_secret_key(options))
     });
-    if is_secret_key(key) || url_has_secret { "*********(redacted)" } else { value }
+    // Any HTTP header of a catalog can carry a login.
+    let is_header = key.starts_with(CATALOG_PREFIX) && key.contains(".header.");
+    if is_secret_key(key) || is_header || url_has_secret { "*********(redacted)" } else { value }
 }

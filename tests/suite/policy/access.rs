@@ -120,6 +120,7 @@ async fn every_route_to_a_denied_table_is_closed() {
         ("SET spark.sql.catalog.mine=hybrid", "may not configure"),
         ("SET spark.sql.warehouse.dir=/", "may not configure"),
         ("SET spark.hadoop.fs.s3a.endpoint=x", "may not configure"),
+        ("SET datafusion.sql_parser.recursion_limit=100000", "may not configure"),
         ("SET datafusion.runtime.temp_directory=x", "may not configure"),
         ("SET lakeway.user=root", "may not configure"),
         ("RESET lakeway.policy", "may not configure"),

@@ -19,6 +19,14 @@ const CLASSES: [(&str, &str); 2] = [
     ("org.apache.iceberg.spark.SparkSessionCatalog", "hybrid"),
 ];
 
+/// The values of `catalog-impl`, and their backends.
+const BACKEND_CLASSES: [(&str, &str); 4] = [
+    ("org.apache.iceberg.hadoop.HadoopCatalog", "hadoop"),
+    ("org.apache.iceberg.hive.HiveCatalog", "hive"),
+    ("org.apache.iceberg.jdbc.JdbcCatalog", "jdbc"),
+    ("org.apache.iceberg.rest.RESTCatalog", "rest"),
+];
+
 /// Applies a change of `spark.sql.catalog.<key>`, which `settings` already holds.
 pub(super) fn change(ctx: &SessionContext, key: &str, settings: &Properties) -> Result<()> {
     let (name, property) = key.split_once('.').unzip();
@@ -112,8 +120,8 @@ fn properties_of(
 
     let mut properties = Properties::new();
     for (key, value) in given.filter(|(key, value)| !no_effect::in_catalog(key, value)) {
-        let (property, value) = match (key, value) {
-            ("catalog-impl", "org.apache.iceberg.hive.HiveCatalog") => (BACKEND, "hive"),
+        let (property, value) = match BACKEND_CLASSES.iter().find(|(class, _)| *class == value) {
+            Some((_, backend)) if key == "catalog-impl" => (BACKEND, *backend),
             _ if takes(key) => (key, value),
             _ => (property_name(key), value),
         };

@@ -9,7 +9,7 @@ use datafusion::arrow::array::timezone::Tz;
 use datafusion::error::Result;
 use datafusion::logical_expr::{LogicalPlan, ResetVariable, SetVariable, Statement};
 use datafusion::prelude::SessionContext;
-use lakeway_core::spark::{S3A_TLS, SPELLINGS};
+use lakeway_core::spark::{FILE_SYSTEM_KEYS, METASTORE_KEYS, S3A_TLS, SPELLINGS, is_shared_key};
 use lakeway_core::{Error, Properties, unknown_key};
 use lakeway_dialect::Flavor;
 
@@ -28,6 +28,7 @@ const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
 const DEFAULT_CATALOG: &str = "spark.sql.defaultCatalog";
 const WAREHOUSE: &str = "spark.sql.warehouse.dir";
 const METASTORE: &str = "spark.hadoop.hive.metastore.uris";
+const NESTING: &str = "datafusion.sql_parser.recursion_limit";
 const DATAFUSION_TIME_ZONE: &str = "datafusion.execution.time_zone";
 
 /// Spark's keys as they were last set, secrets included.
@@ -88,7 +89,7 @@ fn set_spark(ctx: &SessionContext, key: &str, value: &str) -> Result<(), Error> 
     }
     if let Some(rest) = key.strip_prefix(CATALOG_PREFIX) {
         catalogs::change(ctx, rest, &next)?;
-    } else if shared_keys().iter().any(|shared| shared == key) {
+    } else if [WAREHOUSE, METASTORE].contains(&key) || is_shared_key(key) {
         next.parse::<bool>(S3A_TLS)?;
         catalogs::redefine_all(ctx, &next)?;
     } else if let Some((_, choices)) = CHOICES.iter().find(|(known, _)| *known == key) {
@@ -134,13 +135,14 @@ pub(crate) fn get(ctx: &SessionContext, key: &str) -> Result<Option<String>> {
     Ok(datafusion(key).unwrap_or_else(|| settings(ctx).get(key).or(default).map(str::to_owned)))
 }
 
-/// Whether `key` can change which catalogs, files or services the session reaches, or as whom.
+/// Whether `key` can change which catalogs, files or services the session reaches, or as whom, or can
+/// lift a limit that protects the whole process.
 pub(crate) fn configures(ctx: &SessionContext, key: &str) -> bool {
     if no_effect::in_session(key, "") {
         return false;
     }
     let starts = |prefix: &str| key.to_lowercase().starts_with(&prefix.to_lowercase());
-    let reaching = [CATALOG_PREFIX, WAREHOUSE, "spark.hadoop.", "datafusion.runtime."];
+    let reaching = [CATALOG_PREFIX, WAREHOUSE, "spark.hadoop.", "datafusion.runtime.", NESTING];
     let only_tunes = ["datafusion.", "spark.", "timezone", "lakeway.dialect"];
     reaching.into_iter().any(starts)
         || Session::of(ctx).accepted_prefixes.lock().iter().any(|prefix| starts(prefix))
@@ -153,9 +155,10 @@ fn is_time_zone(key: &str) -> bool {
 
 /// The keys that every catalog defined by `SET` falls back on.
 fn shared_keys() -> Vec<String> {
-    let s3a = SPELLINGS.iter().filter(|(key, _)| key.starts_with("fs."));
-    let s3a = s3a.map(|(key, _)| format!("spark.hadoop.{key}"));
-    s3a.chain([WAREHOUSE, METASTORE, S3A_TLS].map(String::from)).collect()
+    let respelt = SPELLINGS.iter().map(|(key, _)| key).filter(|key| key.starts_with("fs."));
+    let hadoop = respelt.chain(FILE_SYSTEM_KEYS).chain(METASTORE_KEYS);
+    let hadoop = hadoop.map(|key| format!("spark.hadoop.{key}"));
+    hadoop.chain([WAREHOUSE, METASTORE, S3A_TLS].map(String::from)).collect()
 }
 
 fn datafusion_entries(ctx: &SessionContext) -> Vec<(String, Option<String>)> {

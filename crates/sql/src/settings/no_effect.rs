@@ -4,9 +4,11 @@
 //! may see them, is not here.
 
 /// A trailing dot stands for every key below it.
-const SESSION_KEYS: [&str; 37] = [
+const SESSION_KEYS: [&str; 42] = [
     "hive.exec.dynamic.partition",
     "hive.exec.dynamic.partition.mode",
+    "hive.exec.max.dynamic.partitions",
+    "hive.exec.max.dynamic.partitions.pernode",
     "spark.app.",
     "spark.cores.max",
     "spark.default.parallelism",
@@ -36,7 +38,10 @@ const SESSION_KEYS: [&str; 37] = [
     "spark.speculation",
     "spark.sql.adaptive.",
     "spark.sql.autoBroadcastJoinThreshold",
+    "spark.sql.broadcastTimeout",
     "spark.sql.catalogImplementation",
+    "spark.sql.cbo.",
+    "spark.sql.files.maxPartitionBytes",
     "spark.sql.hive.metastore.",
     "spark.sql.shuffle.partitions",
     "spark.submit.",
