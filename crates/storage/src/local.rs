@@ -10,6 +10,7 @@ use std::{fmt, iter};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::StreamExt;
 use futures::stream::BoxStream;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
@@ -168,7 +169,12 @@ impl ObjectStore for LocalStore {
         &self,
         files: BoxStream<'static, Result<Path>>,
     ) -> BoxStream<'static, Result<Path>> {
-        self.0.delete_stream(files)
+        // `LocalFileSystem` will not delete the unfinished upload that a killed writer leaves.
+        let delete = |file: Result<Path>| async move {
+            let file = file?;
+            blocking(format!("/{file}").into(), |path| fs::remove_file(path)).await.map(|()| file)
+        };
+        files.then(delete).boxed()
     }
 
     fn list(&self, folder: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {

@@ -208,6 +208,12 @@ async fn only_old_orphans_of_this_table_are_removed() {
     files.retain(|file| !file.ends_with("old.parquet"));
     assert_eq!(files_in(&folder), files);
 
+    // What a killed writer leaves.
+    std::fs::write(folder.join("data/unfinished.parquet#1"), "x").unwrap();
+    age(&folder, 4);
+    assert_eq!(lake.rows("CALL system.remove_orphan_files('t')").await.len(), 2);
+    assert!(!folder.join("data/unfinished.parquet#1").exists());
+
     // A new table under a renamed one's old name gets the same folder.
     lake.run(&["ALTER TABLE t RENAME TO u", "CREATE TABLE t AS SELECT 1 AS id"]).await;
     lake.refuses("CALL system.remove_orphan_files('t')", "another table's").await;
