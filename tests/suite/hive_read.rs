@@ -16,12 +16,12 @@ use std::path::PathBuf;
 use lakeway_tests::{Lake, spark};
 
 /// Where a managed table is on this machine.
-fn folder(lake: &Lake, table: &str) -> PathBuf {
+pub(crate) fn folder(lake: &Lake, table: &str) -> PathBuf {
     lake.folder.path().join(format!("warehouse/{}.db/{table}", lake.schema))
 }
 
 /// Puts a file at `path` in a managed table's folder.
-fn put(lake: &Lake, table: &str, path: &str, content: impl AsRef<[u8]>) {
+pub(crate) fn put(lake: &Lake, table: &str, path: &str, content: impl AsRef<[u8]>) {
     let file = folder(lake, table).join(path);
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     fs::write(file, content).unwrap();

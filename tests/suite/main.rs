@@ -9,6 +9,7 @@ mod connect;
 mod dialect;
 mod examples;
 mod faults;
+mod fuzz;
 mod gravitino;
 mod hive_read;
 mod hive_write;

@@ -1,7 +1,6 @@
 //! The statements of `lake_sql`: the files in `tests/slt`, and what they cannot express.
 
 mod limits;
-mod properties;
 
 use std::path::Path;
 use std::sync::Arc;

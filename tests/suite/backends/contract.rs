@@ -248,3 +248,28 @@ fn bad_settings_name_what_to_change() {
         assert!(message.contains(words) && !message.contains("hunter2"), "{message}");
     }
 }
+
+#[tokio::test]
+async fn a_name_cannot_lead_out_of_the_warehouse() {
+    for lake in [Backend::Sqlite.lake().await, Backend::Folder.lake().await, Lake::embedded().await]
+    {
+        let entries = || lake.folder.path().read_dir().unwrap().count();
+        lake.run(&["CREATE TABLE t (id int) USING iceberg"]).await;
+        let before = entries();
+        for name in ["`..`", "`.`", "`../../x`", "`a/../../../x`"] {
+            for sql in [
+                format!("CREATE SCHEMA {name}"),
+                format!("CREATE TABLE {name} (id int) USING iceberg"),
+                format!("DROP TABLE {name} PURGE"),
+                format!("DROP SCHEMA {name} CASCADE"),
+            ] {
+                let kind = kind(lake.try_rows(&sql).await);
+                assert!(matches!(kind, Invalid | NotFound), "{sql}: {kind:?}");
+            }
+        }
+        assert_eq!(
+            (entries(), lake.rows("SELECT count(*) FROM t").await),
+            (before, vec!["0".into()])
+        );
+    }
+}

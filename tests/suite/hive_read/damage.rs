@@ -4,38 +4,15 @@ use std::fs;
 
 use lakeway::datafusion::prelude::SessionContext;
 use lakeway_tests::Lake;
-use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
 
 use super::{data_files, folder};
+use crate::fuzz::{DECODER_PANIC, Fuzzer};
 
 const ROWS: &str =
     "SELECT id, xxhash64(id) % 1000 AS n, concat('k', id % 3) AS few, hex(id) AS many,
     IF(id % 4 = 0, NULL, id / 3) AS f, CAST(id AS decimal(20,2)) AS m, timestamp_seconds(id) AS at,
     date_from_unix_date(int(id)) AS day, id % 2 = 0 AS flag $nested FROM range(0, 40, 1, 1)";
 const NESTED: &str = ", map('k', array(named_struct('a', id, 'b', 'x'))) AS deep";
-
-/// What a scan makes of a panic, which only Parquet's reader may have.
-const PANIC: &str = "the file is damaged: it cannot be decoded";
-
-/// How many changed copies of each file are read, unless `LAKEWAY_TEST_MUTATIONS` says.
-const MUTATIONS: usize = 60;
-
-fn mutated(original: &[u8], random: &mut StdRng) -> Vec<u8> {
-    let mut bytes = original.to_vec();
-    for _ in 0..random.random_range(1..=3) {
-        let at = random.random_range(0..bytes.len());
-        let end = bytes.len().min(at + random.random_range(1..10));
-        match random.random_range(0..5) {
-            0 => bytes[at] ^= 1 << random.random_range(0..8),
-            1 => bytes[at] = random.random(),
-            2 => bytes[at..end].fill(0xff),
-            3 => bytes[at..end].fill(0),
-            _ => random.fill(&mut bytes[at..end]),
-        }
-    }
-    bytes
-}
 
 async fn error_of(ctx: &SessionContext, table: &str) -> Option<String> {
     let rows = async { ctx.table(table).await?.collect().await };
@@ -44,8 +21,7 @@ async fn error_of(ctx: &SessionContext, table: &str) -> Option<String> {
 
 /// Each case is a format, the writer's settings, and whether the format shows a cut.
 async fn check(cases: &[(&str, &[&str], bool)]) {
-    let (lake, mut random) = (Lake::shared().await, StdRng::seed_from_u64(4));
-    let count = std::env::var("LAKEWAY_TEST_MUTATIONS").map_or(MUTATIONS, |n| n.parse().unwrap());
+    let lake = Lake::shared().await;
     for (number, &(format, settings, shows_cuts)) in cases.iter().enumerate() {
         let table = format!("t{number}");
         let rows = ROWS.replace("$nested", if format.contains("csv") { "" } else { NESTED });
@@ -58,7 +34,9 @@ async fn check(cases: &[(&str, &[&str], bool)]) {
 
         let cuts = [1, 3, original.len() / 2, original.len() - 9, original.len() - 1];
         let cuts = cuts.map(|length| (original[..length].to_vec(), shows_cuts));
-        let changes = (0..count).map(|_| (mutated(&original, &mut random), false));
+        let mut fuzzer = Fuzzer::new(format, 60);
+        let changes =
+            std::iter::from_fn(|| fuzzer.goes_on().then(|| (fuzzer.bytes(&original), false)));
         for (round, (bytes, must_fail)) in cuts.into_iter().chain(changes).enumerate() {
             let path = folder(&lake, &table).join(format!("{round}-{name}"));
             fs::write(&path, bytes).unwrap();
@@ -66,8 +44,9 @@ async fn check(cases: &[(&str, &[&str], bool)]) {
                 None => assert!(!must_fail, "{format} {settings:?}: cut {round} was not noticed"),
                 Some(error) => {
                     assert!(error.contains(path.to_str().unwrap()), "{format}: {error}");
+                    // Only Parquet's reader, which is not Lakeway's, may panic.
                     assert!(
-                        !error.contains(PANIC) || format.contains("parquet"),
+                        !error.contains(DECODER_PANIC) || format.contains("parquet"),
                         "{format}: {error}"
                     );
                 }

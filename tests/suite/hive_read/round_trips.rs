@@ -38,6 +38,51 @@ async fn partition_values_stay_data(lake: &Lake, count: usize) {
     assert_eq!(lake.rows("SELECT * FROM t").await, expected);
 }
 
+/// Filters on some values of `k` in the table `t`, and then removes each with `removal`.
+async fn values_pick_their_own_partition(lake: &Lake, removal: fn(&str) -> String) {
+    let mut left = lake.rows("SELECT k FROM t").await;
+    for value in left.clone().iter().step_by(left.len() / 12) {
+        let own: Vec<_> = left.extract_if(.., |other| other == value).collect();
+        let literal = format!("'{}'", value.replace('\'', "''"));
+        assert_eq!(lake.rows(&format!("SELECT v FROM t WHERE k = {literal}")).await, own);
+        lake.run(&[&removal(&literal)]).await;
+        assert_eq!(lake.rows("SELECT k FROM t").await, left, "{literal}");
+    }
+}
+
+fn delete(literal: &str) -> String {
+    format!("DELETE FROM t WHERE k = {literal}")
+}
+
+/// Backslashes escape in the strings of Spark's own statements.
+fn drop_partition(literal: &str) -> String {
+    format!("ALTER TABLE t DROP IF EXISTS PARTITION (k = {})", literal.replace('\\', r"\\"))
+}
+
+async fn iceberg_partition_values_stay_data(lake: &Lake) {
+    give(lake, 3, 40, &PIECES);
+    let query = "SELECT v, v AS k FROM datafusion.public.given";
+    lake.run(&[&format!("CREATE TABLE t USING iceberg PARTITIONED BY (k) AS {query}")]).await;
+    assert_eq!(lake.rows("SELECT * FROM t").await, lake.rows(query).await);
+    for file in lake.rows("SELECT file_path FROM t.files").await {
+        assert_eq!(file.split_once("/t/data/k=").unwrap().1.matches('/').count(), 1, "{file}");
+    }
+    values_pick_their_own_partition(lake, delete).await;
+}
+
+#[tokio::test]
+async fn iceberg_partition_values_on_local_files() {
+    iceberg_partition_values_stay_data(&Lake::embedded().await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs servers: use tests/run"]
+async fn iceberg_partition_values_on_s3() {
+    let lake = Lake::on_s3().await;
+    iceberg_partition_values_stay_data(&lake).await;
+    lake.agree("SELECT * FROM t").await;
+}
+
 #[tokio::test]
 async fn partition_values_on_local_files() {
     let lake = Lake::embedded().await;
@@ -60,6 +105,7 @@ async fn partition_values_on_local_files() {
 async fn partition_values_in_a_metastore_and_on_s3() {
     let lake = Lake::on_s3().await;
     partition_values_stay_data(&lake, 25).await;
+    values_pick_their_own_partition(&lake, drop_partition).await;
     lake.agree("SELECT * FROM t").await;
 }
 

@@ -82,4 +82,21 @@ mod tests {
             assert!(decode(&damaged).is_err() && decode(&blob[..at]).is_err(), "byte {at}");
         }
     }
+
+    #[test]
+    fn any_byte_under_a_right_checksum_gives_a_sound_bitmap_or_an_error() {
+        let blob = encode(&(10..90).chain([1 << 16, 70_000, 1 << 33]).collect()).unwrap();
+        let (end, mut accepted) = (blob.len() - 4, 0);
+        for (at, byte) in (4..end).flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte))) {
+            let mut changed = blob[..end].to_vec();
+            changed[at] = byte;
+            changed.extend(crc32fast::hash(&changed[4..]).to_be_bytes());
+            if let Ok(positions) = decode(&changed) {
+                // Scans search them by halving.
+                assert!(positions.iter().is_sorted_by(|a, b| a < b), "byte {at} as {byte}");
+                accepted += 1;
+            }
+        }
+        assert!(accepted > end, "{accepted}");
+    }
 }

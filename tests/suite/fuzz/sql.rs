@@ -1,14 +1,16 @@
-//! Whatever the text, the parsers answer or refuse, and never panic.
+//! Statements and type strings.
 
-use lakeway::sql::split_script;
+use lakeway::sql::split_script_in;
 use lakeway::types::{MAX_DEPTH, parse_type, type_name};
 use lakeway_tests::Lake;
+use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+
+use super::Fuzzer;
 
 /// None names a path, so no mutation can reach outside the test's warehouse.
-const STATEMENTS: [&str; 26] = [
+const STATEMENTS: [&str; 30] = [
     "CREATE TABLE IF NOT EXISTS t ( id int NOT NULL COMMENT 'a' , s struct < a : decimal ( 9 , 2 ) > ) USING iceberg PARTITIONED BY ( bucket ( 4 , id ) ) LIFECYCLE 3",
     r"CREATE TABLE IF NOT EXISTS h ( id int ) PARTITIONED BY ( p string ) ROW FORMAT DELIMITED FIELDS TERMINATED BY '\001' TBLPROPERTIES ( 'k' = 1 )",
     "CREATE OR REPLACE VIEW v ( a COMMENT 'c' ) AS SELECT id FROM t",
@@ -19,6 +21,10 @@ const STATEMENTS: [&str; 26] = [
     "UPDATE t SET s . a = 1.5 , id = id + 1 WHERE id > 0",
     "MERGE INTO t USING h ON t . id = h . id WHEN MATCHED AND true THEN DELETE WHEN NOT MATCHED THEN INSERT ( id ) VALUES ( 1 )",
     "SELECT * FROM t FOR VERSION AS OF 'main' , t . snapshots",
+    "SELECT id , sum ( id ) OVER ( PARTITION BY s . a ORDER BY id ROWS BETWEEN 1 PRECEDING AND CURRENT ROW ) FROM t ORDER BY 1 LIMIT 2",
+    "SELECT p , count ( DISTINCT id ) FROM h LEFT JOIN t USING ( id ) GROUP BY ROLLUP ( p ) HAVING max ( id ) > 0",
+    "SELECT CASE WHEN 'a' LIKE 'a%' THEN CAST ( '1.5' AS decimal ( 3 , 1 ) ) ELSE 1 / 2 END , substr ( 'ab' , 1 , 2 )",
+    "SELECT transform ( array ( 1 ) , x -> x + 1L ) [ 0 ] , e FROM t LATERAL VIEW explode ( array ( id ) ) l AS e",
     "SELECT * FROM t TIMESTAMP AS OF now ( ) - INTERVAL '1' DAY",
     "ALTER TABLE t ADD COLUMNS ( s . b map < int , array < date > > AFTER a )",
     "ALTER TABLE t ALTER COLUMN id TYPE bigint",
@@ -37,69 +43,29 @@ const STATEMENTS: [&str; 26] = [
     "SET spark.sql.sources.partitionOverwriteMode = 'dynamic'",
 ];
 
-const ODD: [&str; 22] = [
-    "'",
-    "\"",
-    "`",
-    "``",
-    "''",
-    "\\",
-    r"'\u12'",
-    "--",
-    "/*",
-    "$$",
-    ";",
-    "\n",
-    "\0",
-    "é",
-    "名",
-    "İ",
-    "\u{feff}",
-    "0",
-    "-1",
-    "99999999999999999999999",
-    "1e999",
-    ">>",
-];
-
-/// `text` with a few of its words dropped, doubled, swapped or replaced, or its end cut off.
-fn mutate(random: &mut StdRng, text: &str, others: &[&str]) -> String {
-    let mut words: Vec<&str> = text.split(' ').collect();
-    for _ in 0..random.random_range(0..3) {
-        let [at, other] = [(); 2].map(|()| random.random_range(0..words.len()));
-        match random.random_range(0..6) {
-            0 => words[at] = "",
-            1 => words.insert(at, words[at]),
-            2 => words.swap(at, other),
-            3 => words[at] = ODD.choose(random).unwrap(),
-            4 => words[at] = others.choose(random).unwrap(),
-            _ => words.truncate(at + 1),
+async fn statements_run_or_are_refused(dialect: &str) {
+    let words: Vec<&str> = STATEMENTS.iter().flat_map(|sql| sql.split(' ')).collect();
+    let lake = Lake::embedded().await;
+    lake.run(&[&format!("SET lakeway.dialect={dialect}")]).await;
+    let (mut fuzzer, mut seeds) = (Fuzzer::new(dialect, 800), STATEMENTS.iter().cycle());
+    while fuzzer.goes_on() {
+        let sql = fuzzer.words(seeds.next().unwrap(), &words);
+        for statement in split_script_in(&lake.ctx, &sql) {
+            assert!(!statement.text.is_empty() && sql.contains(statement.text));
         }
+        fuzzer.note(lake.try_rows(&sql).await);
     }
-    words.join(" ")
+    fuzzer.finish();
 }
 
 #[tokio::test]
-async fn a_mutated_statement_runs_or_is_refused() {
-    let words: Vec<&str> = STATEMENTS.iter().flat_map(|sql| sql.split(' ')).collect();
-    let rounds = std::env::var("LAKEWAY_TEST_ROUNDS").map_or(30, |count| count.parse().unwrap());
-    for dialect in ["datafusion", "spark"] {
-        let (lake, mut random) = (Lake::embedded().await, StdRng::seed_from_u64(7));
-        lake.run(&[&format!("SET lakeway.dialect={dialect}")]).await;
-        let mut accepted = 0;
-        for sql in STATEMENTS.iter().cycle().take(rounds * STATEMENTS.len()) {
-            let sql = mutate(&mut random, sql, &words);
-            println!("{sql:?}");
-            for statement in split_script(&sql) {
-                assert!(!statement.text.is_empty() && sql.contains(statement.text));
-            }
-            match lake.try_rows(&sql).await {
-                Ok(_) => accepted += 1,
-                Err(error) => assert!(!error.to_string().contains("panic"), "{error}"),
-            }
-        }
-        assert!(accepted > rounds, "too few got past the parser: {accepted}");
-    }
+async fn statements_in_datafusions_dialect() {
+    statements_run_or_are_refused("datafusion").await;
+}
+
+#[tokio::test]
+async fn statements_in_sparks_dialect() {
+    statements_run_or_are_refused("spark").await;
 }
 
 /// A type in its canonical spelling.
@@ -121,16 +87,17 @@ fn any_type(random: &mut StdRng, depth: usize) -> String {
 
 #[test]
 fn a_type_comes_back_as_it_was_and_a_mutated_one_settles() {
-    let mut random = StdRng::seed_from_u64(7);
-    for _ in 0..5000 {
-        let text = any_type(&mut random, 4);
+    let mut fuzzer = Fuzzer::new("types", 5000);
+    while fuzzer.goes_on() {
+        let text = any_type(&mut fuzzer.random, 4);
         assert_eq!(type_name(&parse_type(&text).unwrap()).unwrap(), text);
         let spaced = text.replace('<', " < ").replace('>', " > ").replace(',', " , ");
-        let mutated = mutate(&mut random, &spaced, &["(", ")", ":", "struct", "char"]);
-        if let Ok(parsed) = parse_type(&mutated) {
-            assert_eq!(parse_type(&type_name(&parsed).unwrap()).unwrap(), parsed, "{mutated}");
+        let mutated = fuzzer.words(&spaced, &["(", ")", ":", "struct", "char"]);
+        if let Some(parsed) = fuzzer.note(parse_type(&mutated)) {
+            assert_eq!(parse_type(&type_name(&parsed).unwrap()).unwrap(), parsed);
         }
     }
+    fuzzer.finish();
     let nested = |depth| format!("{}int{}", "array<".repeat(depth), ">".repeat(depth));
     assert!(parse_type(&nested(MAX_DEPTH)).is_ok() && parse_type(&nested(MAX_DEPTH + 1)).is_err());
 }
