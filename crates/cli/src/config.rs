@@ -4,7 +4,7 @@ use std::path::Path;
 
 use lakeway::policy::Policy;
 use lakeway::sql::CATALOG_PREFIX;
-use lakeway::{Error, Properties, Result, ResultExt, unknown_key};
+use lakeway::{Error, Properties, Result, ResultExt, nearest_key, unknown_key};
 use toml::{Table, Value};
 
 use crate::args::Args;
@@ -93,8 +93,15 @@ fn parse(text: &str, environment: Environment) -> Result<Config> {
 
 fn read_policy(mut section: Value, environment: Environment) -> Result<Policy> {
     expand_all(&mut section, environment)?;
-    let one_line = |error: toml::de::Error| error.to_string().trim().replace('\n', ", ");
-    section.try_into().map_err(|error| Error::invalid(one_line(error)))
+    section.try_into().map_err(|error: toml::de::Error| {
+        // Serde quotes the wrong name, and then those that it knows.
+        let mut names = error.message().split('`').skip(1).step_by(2);
+        match (error.message().split(" `").next(), names.next()) {
+            (Some("unknown field"), Some(key)) => unknown_key("key", key, names),
+            (Some("unknown variant"), Some(value)) => unknown_key("value", value, names),
+            _ => Error::invalid(error.to_string().trim().replace('\n', ", ")),
+        }
+    })
 }
 
 fn expand_all(value: &mut Value, environment: Environment) -> Result<()> {
@@ -129,7 +136,12 @@ impl Settings<'_> {
             self.add_text(&key, &provider).context(|| "provider")?;
         }
         if self.found.get(&key).is_none() {
-            return Err(Error::invalid("it needs a `provider`, such as \"hybrid\""));
+            return Err(
+                match catalog.keys().find(|key| nearest_key(key, &["provider"]).is_some()) {
+                    Some(misspelt) => unknown_key("key", misspelt, ["provider"]),
+                    None => Error::invalid("it needs a `provider`, such as \"hybrid\""),
+                },
+            );
         }
         self.add_all(&format!("{key}."), &catalog)
     }
@@ -219,9 +231,9 @@ mod tests {
             ("[catalogs.a]\nprovider = 'hive'\nuri = ['hunter2']", "expected a string"),
             ("[catalogs.a]\n\npassword = hunter2", "line 3"),
             ("catalogs = 1", "must be a section"),
-            ("[policy]\ngrant = []", "[policy]: unknown field `grant`"),
+            ("[policy]\ngrant = []", "[policy]: unknown key `grant`; did you mean `grants`"),
             ("[policy]\nctas = { prefix = 't', lifecycle-days = 0 }", "ctas.lifecycle-days"),
-            ("[policy]\ngrants = [{ user = 'a', on = '*', allow = ['read'] }]", "`select`"),
+            ("[policy]\ngrants = [{ user = 'a', on = '*', allow = ['read'] }]", "known: select"),
         ] {
             let error = parsed(text).unwrap_err().to_string();
             assert!(error.contains(words) && !error.contains("hunter2"), "{error}");

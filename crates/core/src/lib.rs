@@ -39,7 +39,7 @@ pub use guard::{Action, Guard, GuardedCatalog, Object, guard_table};
 pub use inventory::{Holding, Holdings, Inventory};
 pub use lifecycle::Lifecycle;
 pub use procedure::{Procedure, Source};
-pub use properties::{Properties, is_known_key, is_secret_key, unknown_key};
+pub use properties::{Properties, is_known_key, is_secret_key, nearest_key, unknown_key};
 pub use registered::RegisteredCatalogs;
 pub use registry::{CatalogFactory, ProviderRegistry};
 pub use renewal::{CredentialSource, Credentials, Renewal};

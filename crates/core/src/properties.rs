@@ -34,20 +34,21 @@ pub fn is_known_key(key: &str, known: &[&str]) -> bool {
     known.iter().any(|entry| *entry == key || (entry.ends_with('.') && key.starts_with(entry)))
 }
 
+/// The one of `known` that `key` is likely a misspelling of.
+pub fn nearest_key<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
+    let typed = key.to_lowercase();
+    let distance = |candidate: &str| strsim::damerau_levenshtein(&typed, &candidate.to_lowercase());
+    let (distance, nearest) =
+        known.iter().map(|&candidate| (distance(candidate), candidate)).min()?;
+    (distance <= (key.len() / 3).max(2)).then_some(nearest)
+}
+
 /// The error for a misspelt name: `what` is "property", "provider" and so on. It suggests the
 /// nearest of `known`, or else lists them.
 pub fn unknown_key<'a>(what: &str, key: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
     let known: Vec<&str> = known.into_iter().collect();
-    let typed = key.to_lowercase();
-    let nearest = known
-        .iter()
-        .map(|candidate| {
-            (strsim::damerau_levenshtein(&typed, &candidate.to_lowercase()), candidate)
-        })
-        .min()
-        .filter(|(distance, _)| *distance <= (key.len() / 3).max(2));
-    Error::invalid(match nearest {
-        Some((_, candidate)) => format!("unknown {what} `{key}`; did you mean `{candidate}`?"),
+    Error::invalid(match nearest_key(key, &known) {
+        Some(candidate) => format!("unknown {what} `{key}`; did you mean `{candidate}`?"),
         None => format!("unknown {what} `{key}`; known: {}", known.join(", ")),
     })
 }
