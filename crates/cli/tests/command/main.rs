@@ -4,12 +4,21 @@
 #![recursion_limit = "512"]
 #![cfg(test)]
 
+mod docs;
+#[cfg(unix)]
+mod faults;
+mod files;
+#[cfg(target_os = "linux")]
+mod fixture;
 mod gravitino;
+#[cfg(target_os = "linux")]
+mod limits;
 mod policy;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener};
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::{Value, json};
@@ -27,7 +36,9 @@ impl Folder {
     }
 
     fn write(&self, name: &str, text: impl AsRef<[u8]>) {
-        fs::write(self.0.path().join(name), text).unwrap();
+        let file = self.0.path().join(name);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, text).unwrap();
     }
 
     fn has(&self, name: &str) -> bool {
@@ -35,9 +46,21 @@ impl Folder {
     }
 
     fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_lakeway"));
+        self.prepare(Command::new(env!("CARGO_BIN_EXE_lakeway")), args)
+    }
+
+    /// Runs the command after the shell's `setup`, such as a `ulimit`.
+    #[cfg(unix)]
+    fn run_after(&self, setup: &str, args: &[&str]) -> Output {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!(r#"{setup}; exec "$0" "$@""#), env!("CARGO_BIN_EXE_lakeway")]);
+        self.prepare(shell, args).output().unwrap()
+    }
+
+    fn prepare(&self, mut command: Command, args: &[&str]) -> Command {
         command.args(args).current_dir(&self.0);
         command.env("RUST_BACKTRACE", "1").env("PLACE", "from-env").env_remove("LAKEWAY_LOG");
+        command.env("AWS_EC2_METADATA_DISABLED", "true");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -61,18 +84,28 @@ impl Folder {
         self.output(&[args, &["--format", "csv", "-c", sql]].concat())
     }
 
-    /// Asserts that the run fails with one line, which has `words` and no secret.
+    #[track_caller]
     fn refuses(&self, args: &[&str], words: &str) {
-        let output = self.run(args);
-        let error = text(&output.stderr);
-        assert_eq!(
-            (output.status.code(), error.lines().count()),
-            (Some(1), 1),
-            "{args:?}: {error}"
-        );
-        assert!(error.starts_with("error: ") && error.contains(words), "{args:?}: {error}");
-        assert!(!error.contains("External error") && !error.contains("hunter2"), "{error}");
+        assert_refused(&self.run(args), words);
     }
+}
+
+/// Asserts that a run failed with one line, which has `words` and no secret.
+#[track_caller]
+fn assert_refused(output: &Output, words: &str) {
+    let error = text(&output.stderr);
+    assert_eq!((output.status.code(), error.lines().count()), (Some(1), 1), "{words}: {error}");
+    assert!(error.starts_with("error: ") && error.contains(words), "{words}: {error}");
+    assert!(!error.contains("External error") && !error.contains("hunter2"), "{error}");
+}
+
+/// The paths of the files under `folder`, in order.
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let inside = |path: PathBuf| if path.is_dir() { files_in(&path) } else { vec![path] };
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries.flat_map(|entry| inside(entry.path())).collect();
+    files.sort();
+    files
 }
 
 fn text(bytes: &[u8]) -> String {
@@ -236,25 +269,6 @@ fn rows_stream_and_a_closed_pipe_is_quiet() {
         assert_eq!((output.status.code(), &*text(&output.stderr)), (Some(status), ""));
     }
     assert!(!folder.has("warehouse"));
-}
-
-#[cfg(unix)]
-#[test]
-fn ctrl_c_cancels_a_write_and_leaves_no_table() {
-    let folder = Folder::new();
-    let script = format!("SELECT 1; CREATE TABLE t AS {ENDLESS} WHERE value % 1000 = 0; SELECT 2");
-    let mut child = folder.start(&["--format", "ndjson", "-c", &script]);
-    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    lines.next().unwrap().unwrap();
-    while !folder.has("warehouse") && child.try_wait().unwrap().is_none() {
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
-    let kill = Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status();
-    assert!(kill.unwrap().success());
-    let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), &*text(&output.stderr)), (Some(130), "cancelled\n"));
-    assert!(lines.next().is_none());
-    assert_eq!(folder.csv(&[], "SHOW TABLES"), "namespace,tableName,isTemporary\n");
 }
 
 #[test]
