@@ -29,7 +29,9 @@ impl CatalogFactory for HybridFactory {
 
 fn property_keys() -> Vec<&'static str> {
     let switches = FORMAT_SWITCHES.map(|(key, _)| key);
-    [&switches, lakeway_metastore::PROPERTY_KEYS, lakeway_storage::PROPERTY_KEYS].concat()
+    let rules = IcebergCatalog::TABLE_RULE_KEYS;
+    [&switches[..], &rules, lakeway_metastore::PROPERTY_KEYS, lakeway_storage::PROPERTY_KEYS]
+        .concat()
 }
 
 impl HybridCatalog {
@@ -43,7 +45,8 @@ impl HybridCatalog {
             (lakeway_metastore::open(properties)?, Storage::new(properties)?);
         let hive =
             HiveCatalog::new(Arc::clone(&metastore), Arc::clone(&storage), warehouse.clone());
-        let iceberg = IcebergCatalog::on_metastore(metastore, storage, warehouse);
+        let iceberg = IcebergCatalog::on_metastore(metastore, storage, warehouse)
+            .with_table_rules(properties);
         let mut catalog = Self::new(iceberg, Arc::new(hive));
         for (key, provider) in FORMAT_SWITCHES {
             if properties.parse(key)? == Some(true) {

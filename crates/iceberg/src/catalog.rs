@@ -66,6 +66,15 @@ impl IcebergCatalog {
         Self { backend, rules: TableRules::default(), loads_views: false }
     }
 
+    /// The prefixes of the properties that [`with_table_rules`](Self::with_table_rules) reads.
+    pub const TABLE_RULE_KEYS: [&str; 2] = TableRules::KEYS;
+
+    /// Gives new tables the `table-default.*` and `table-override.*` among `properties`.
+    #[must_use]
+    pub fn with_table_rules(self, properties: &Properties) -> Self {
+        Self { rules: TableRules::new(properties), ..self }
+    }
+
     /// The catalog for `SessionContext::register_catalog`; its errors carry `name`.
     pub fn into_provider(self, name: &str) -> Arc<LakeCatalog> {
         Arc::new(LakeCatalog::new(name, "lakehouse-iceberg", Arc::new(self)))

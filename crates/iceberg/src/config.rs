@@ -90,8 +90,10 @@ pub(crate) fn open_backend(properties: &Properties) -> Result<Arc<dyn Backend>> 
 pub(crate) struct TableRules(Properties);
 
 impl TableRules {
+    pub(crate) const KEYS: [&str; 2] = [TABLE_DEFAULT, TABLE_OVERRIDE];
+
     pub(crate) fn new(properties: &Properties) -> Self {
-        Self(properties.only(&[TABLE_DEFAULT, TABLE_OVERRIDE]))
+        Self(properties.only(&Self::KEYS))
     }
 
     pub(crate) fn apply(&self, table: &mut BTreeMap<String, String>) {

@@ -106,6 +106,14 @@ impl Grammar {
         if syntax.at_end() { Ok(value) } else { syntax.expected("nothing more") }
     }
 
+    /// A condition that stood in a string, within the limits and as DataFusion spells it.
+    pub(crate) fn condition(&self, text: String) -> Result<String> {
+        limits::with_stack(limits::VIEW_DEPTH, || {
+            let condition = self.read(&text, |syntax| syntax.expr())?;
+            Ok(if self.is_spark { condition.to_string() } else { text })
+        })
+    }
+
     /// One of DataFusion's statements.
     pub(crate) fn native(&self, tokens: Vec<TokenWithSpan>) -> Result<Statement> {
         let mut statements = DFParserBuilder::new(tokens)

@@ -177,6 +177,22 @@ async fn compaction_merges_small_files_and_applies_deletes() {
 }
 
 #[tokio::test]
+async fn a_compactions_filter_is_in_the_sessions_dialect_and_limits() {
+    let lake = Lake::embedded().await;
+    lake.run(&[
+        "CREATE TABLE t PARTITIONED BY (p) AS SELECT * FROM (VALUES ('a'), ('b')) v(p)",
+        "SET lakeway.dialect=spark",
+    ])
+    .await;
+    let call = |filter: &str| {
+        let options = "options => map('rewrite-all', 'true')";
+        format!("CALL system.rewrite_data_files(table => 't', {options}, where => '{filter}')")
+    };
+    assert!(value(&lake, &call(r#"p = "a""#)).await.starts_with("1|1|"));
+    lake.refuses(&call(&["p IS NULL"; 20_000].join(" OR ")), "chains more than").await;
+}
+
+#[tokio::test]
 async fn only_old_orphans_of_this_table_are_removed() {
     let lake = Lake::embedded().await;
     lake.run(&[

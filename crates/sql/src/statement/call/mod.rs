@@ -125,7 +125,10 @@ impl Call {
                     None => Vec::new(),
                 },
                 options: given.map("options")?,
-                filter: given.optional("where")?,
+                filter: match given.optional::<String>("where")? {
+                    Some(filter) => Some(Grammar::of(ctx)?.condition(filter)?),
+                    None => None,
+                },
             },
             "rollback_to_snapshot" => {
                 Procedure::RollbackToSnapshot { snapshot_id: given.required("snapshot_id")? }
