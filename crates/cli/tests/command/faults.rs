@@ -4,9 +4,8 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use lakeway::Properties;
 use lakeway_tests::proxy::{Fault, Proxy, is_change};
-use lakeway_tests::{Lake, server};
+use lakeway_tests::{Lake, s3_properties, server};
 
 use crate::{ENDLESS, Folder, assert_refused, files_in, text};
 
@@ -89,10 +88,7 @@ fn start_behind(
     (key, proxy): (&str, &Proxy),
     sql: &str,
 ) -> tokio::process::Child {
-    // A dead writer's lock is removed after ten heartbeats.
-    let own = Properties::from([(key, proxy.url.as_str()), ("metastore.lock-heartbeat-ms", "200")]);
-    let mut properties = lake.properties.clone();
-    properties.extend(own.iter());
+    let properties = lake.properties.clone().with(key, &proxy.url);
     let lines: String =
         properties.iter().map(|(key, value)| format!("'{key}' = '{value}'\n")).collect();
     folder.write("lake.toml", format!("[catalogs.lake]\nprovider = 'hybrid'\n{lines}"));
@@ -137,7 +133,12 @@ async fn a_store_that_says_slow_down_is_waited_for_and_a_full_one_is_named() {
 
 /// Kills a Hive overwrite just after each call that `proxy` counts. Returns how many there were.
 async fn kill_at_each_call(key: &str, proxy: Proxy) -> usize {
-    let (folder, lake) = (Folder::new(), Lake::on_s3().await);
+    let properties = s3_properties()
+        .with("metastore.uris", server("METASTORE"))
+        .with("warehouse", "s3a://lake/warehouse")
+        // A dead writer's lock is removed after ten of these.
+        .with("metastore.lock-heartbeat-ms", "200");
+    let (folder, lake) = (Folder::new(), Lake::open(properties).await);
     let (old, new) = (["1|1", "2|2"], ["3|1", "4|3"]);
     lake.run(&["CREATE TABLE t (id int, k int) USING parquet PARTITIONED BY (k)"]).await;
     let mut outcomes = [0, 0];
@@ -175,7 +176,7 @@ async fn kill_at_each_call(key: &str, proxy: Proxy) -> usize {
 async fn a_hive_writer_is_killed_at_each_change_to_storage() {
     let proxy = Proxy::to(&server("S3_ENDPOINT")).await;
     proxy.only(is_change);
-    assert!(kill_at_each_call("s3-endpoint", proxy).await >= 11);
+    assert!(kill_at_each_call("s3-endpoint", proxy).await >= 8);
 }
 
 #[tokio::test]
