@@ -5,9 +5,10 @@
 
 mod delay;
 mod serve;
-mod tpch;
 
 use clap::Parser;
+use lakeway_benches::tpch;
+use serde_json::json;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -26,7 +27,10 @@ enum Program {
 async fn main() -> anyhow::Result<()> {
     match Program::parse() {
         Program::Serve => serve::run().await,
-        Program::Queries { scale } => tpch::print_queries(scale),
+        Program::Queries { scale } => (1..=22).try_for_each(|number| {
+            println!("{}", json!({ "sql": tpch::query(number, scale)? }));
+            Ok(())
+        }),
         Program::Delay(options) => delay::run(options).await,
     }
 }

@@ -9,12 +9,11 @@ use lakeway::datafusion::arrow::array::RecordBatch;
 use lakeway::datafusion::arrow::util::display::array_value_to_string;
 use lakeway::datafusion::prelude::{ParquetReadOptions, SessionContext};
 use lakeway::policy::Policy;
+use lakeway_benches::tpch;
 use object_store::aws::AmazonS3Builder;
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
-
-use crate::tpch;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]

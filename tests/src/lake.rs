@@ -1,5 +1,6 @@
 //! A session with a catalog and a schema of its own.
 
+use lakeway::ballista::Cluster;
 use lakeway::datafusion::prelude::SessionContext;
 use lakeway::hybrid::HybridCatalog;
 use lakeway::{Error, LakeSql, Properties, Result};
@@ -55,6 +56,9 @@ impl Lake {
         let ctx = SessionContext::new();
         let catalog = HybridCatalog::open(&properties).unwrap();
         ctx.register_catalog("spark_catalog", catalog.into_provider("spark_catalog"));
+        if let Ok(scheduler) = std::env::var("LAKEWAY_TEST_SCHEDULER") {
+            Cluster::connect(&scheduler).await.unwrap().install(&ctx);
+        }
         let lake = Self { ctx, schema: unique("s"), properties, folder };
         let schema = format!("spark_catalog.{}", lake.schema);
         lake.run(&[&format!("CREATE SCHEMA {schema}"), &format!("USE {schema}")]).await;

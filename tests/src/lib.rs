@@ -8,6 +8,7 @@ pub mod gravitino;
 mod lake;
 pub mod proxy;
 mod rows;
+pub mod slt;
 pub mod spark;
 
 pub use lake::{Lake, s3_properties};

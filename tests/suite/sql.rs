@@ -2,84 +2,30 @@
 
 mod limits;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
-use lakeway::datafusion::arrow::array::RecordBatch;
-use lakeway::datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use lakeway::datafusion::prelude::SessionContext;
 use lakeway::hybrid::HybridCatalog;
 use lakeway::{
     Catalog, Error, LakeCatalog, LakeSql, Properties, Result, Rows, SchemaSpec, Table, TableName,
     TableSpec,
 };
-use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner};
+use lakeway_tests::slt::{self, cells, rows, session};
 use tempfile::TempDir;
-
-/// A session whose current catalog is an embedded hybrid one.
-async fn session() -> (SessionContext, TempDir) {
-    let (ctx, folder) = (SessionContext::new(), TempDir::new().unwrap());
-    let warehouse = folder.path().join("warehouse").display().to_string();
-    for set in ["=hybrid".to_owned(), format!(".warehouse={warehouse}")] {
-        ctx.lake_sql(&format!("SET spark.sql.catalog.spark_catalog{set}")).await.unwrap();
-    }
-    (ctx, folder)
-}
-
-fn cells(batches: &[RecordBatch]) -> Vec<Vec<String>> {
-    let options = FormatOptions::new().with_null("NULL");
-    let row = |batch: &RecordBatch, row| {
-        let text =
-            |column| ArrayFormatter::try_new(column, &options).unwrap().value(row).to_string();
-        let cells = batch.columns().iter().map(|column| text(column.as_ref()));
-        cells.map(|cell| if cell.is_empty() { "(empty)".into() } else { cell }).collect()
-    };
-    batches.iter().flat_map(|batch| (0..batch.num_rows()).map(|at| row(batch, at))).collect()
-}
-
-async fn rows(ctx: &SessionContext, sql: &str) -> Result<Vec<Vec<String>>> {
-    Ok(cells(&ctx.lake_sql(sql).await?.collect().await?))
-}
-
-struct Database(SessionContext);
-
-#[async_trait]
-impl AsyncDB for Database {
-    type Error = Error;
-    type ColumnType = DefaultColumnType;
-
-    async fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>> {
-        Ok(DBOutput::Rows { types: Vec::new(), rows: rows(&self.0, sql).await? })
-    }
-
-    async fn shutdown(&mut self) {}
-}
-
-/// `{folder}` in a file stands for a folder of its own.
-async fn run_file(name: &str) {
-    let (ctx, folder) = session().await;
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("slt/{name}.slt"));
-    let script = std::fs::read_to_string(&path).unwrap();
-    let script = script.replace("{folder}", folder.path().to_str().unwrap());
-    let mut runner = Runner::new(|| std::future::ready(Ok(Database(ctx.clone()))));
-    if let Err(error) = runner.run_script_with_name_async(&script, format!("{name}.slt")).await {
-        panic!("{}", error.display(false));
-    }
-}
 
 macro_rules! files {
     ($($name:ident),*) => {
         $(#[tokio::test]
         async fn $name() {
-            run_file(stringify!($name)).await;
+            let (ctx, folder) = session().await;
+            slt::run_file(&ctx, &folder, stringify!($name)).await;
         })*
 
         #[test]
         fn every_file_is_run() {
-            let found = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("slt"));
-            assert_eq!(found.unwrap().count(), [$(stringify!($name)),*].len());
+            assert_eq!(slt::files().len(), [$(stringify!($name)),*].len());
         }
     };
 }

@@ -34,7 +34,8 @@ const TABLES: [(&str, Generator); 8] = [
     ("lineitem", generator!(LineItemArrow, LineItemGenerator)),
 ];
 
-pub(crate) fn register(ctx: &SessionContext, scale: f64) -> Result<()> {
+/// Makes the rows at this scale the tables `datafusion.public.*`.
+pub fn register(ctx: &SessionContext, scale: f64) -> Result<()> {
     for (table, generator) in TABLES {
         let name = format!("datafusion.public.{table}");
         ctx.deregister_table(&name)?;

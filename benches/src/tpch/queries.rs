@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result};
 
-pub(super) fn text(query: u8, scale: f64) -> Result<String> {
+/// A query, by its number from 1.
+pub fn text(query: u8, scale: f64) -> Result<String> {
     let template = tpchgen::q_and_a::queries::query(query.into()).context("no such query")?;
     // DataFusion takes no precision on an interval.
     let mut sql = template.replace("day (3)", "day").replace(":s", "");

@@ -6,6 +6,7 @@ use chrono::NaiveDate;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use lakeway::{Error, Result};
 
+use crate::cluster::Server;
 use crate::output::Format;
 
 /// SQL on Gravitino, Hive and Iceberg catalogs. With no -c or -f, it is a shell.
@@ -40,8 +41,9 @@ pub(crate) struct Args {
     #[arg(long, value_enum, default_value_t = Format::Table, ignore_case = true, global = true)]
     pub(crate) format: Format,
 
-    #[arg(long, hide = true)]
-    scheduler: Option<String>,
+    /// Runs the statements on a cluster, as df://HOST:PORT
+    #[arg(long, value_name = "URL")]
+    pub(crate) scheduler: Option<String>,
 
     #[command(subcommand)]
     subcommand: Option<Subcommands>,
@@ -58,10 +60,8 @@ enum Subcommands {
     /// Tables that have a LIFECYCLE
     #[command(subcommand)]
     Lifecycle(Lifecycle),
-    #[command(hide = true)]
-    Scheduler(Unread),
-    #[command(hide = true)]
-    Executor(Unread),
+    #[command(flatten)]
+    Server(Server),
 }
 
 #[derive(Subcommand)]
@@ -90,12 +90,6 @@ struct Conf {
     /// One of Spark's or DataFusion's settings; wins over --config
     #[arg(long, value_name = "KEY=VALUE")]
     conf: Vec<String>,
-}
-
-#[derive(clap::Args)]
-struct Unread {
-    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
-    arguments: Vec<String>,
 }
 
 pub(crate) enum Source {
@@ -138,17 +132,27 @@ impl Args {
         self.subcommand.is_none()
     }
 
-    pub(crate) fn refuse_unsupported(&self) -> Result<()> {
-        let what = match self.subcommand {
-            Some(Subcommands::Scheduler(_)) => "`lakeway scheduler`",
-            Some(Subcommands::Executor(_)) => "`lakeway executor`",
-            _ if self.scheduler.is_some() => "`--scheduler`",
-            Some(_) if !self.sources.is_empty() => {
-                return Err(Error::invalid("a subcommand takes no -c or -f"));
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::unsupported(format!("{what} is not supported in this version")))
+    pub(crate) fn server(&self) -> Option<&Server> {
+        match &self.subcommand {
+            Some(Subcommands::Server(server)) => Some(server),
+            _ => None,
+        }
+    }
+
+    /// Refuses what a subcommand would ignore.
+    pub(crate) fn check(&self) -> Result<()> {
+        let has_catalogs = self.config.is_some() || self.warehouse.is_some();
+        if !self.runs_statements() && !self.sources.is_empty() {
+            Err(Error::invalid("a subcommand takes no -c or -f"))
+        } else if !self.runs_statements() && self.scheduler.is_some() {
+            Err(Error::invalid("--scheduler goes with statements, or after `executor`"))
+        } else if self.server().is_some()
+            && (has_catalogs || self.user.is_some() || !self.conf.is_empty())
+        {
+            Err(Error::invalid("a scheduler or an executor takes its settings from each session"))
+        } else {
+            Ok(())
+        }
     }
 }
 

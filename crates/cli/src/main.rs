@@ -5,6 +5,7 @@
 
 mod args;
 mod catalogs;
+mod cluster;
 mod config;
 mod failure;
 mod interrupt;
@@ -44,17 +45,23 @@ fn start_logging() {
 }
 
 fn run(args: &Args) -> Result<(), Failure> {
-    args.refuse_unsupported()?;
+    args.check()?;
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| Error::failed(format!("cannot start threads: {error}")))?;
+    if let Some(server) = args.server() {
+        return Ok(runtime.block_on(cluster::serve(server))?);
+    }
     let config = Config::of(args)?;
     // Read first, so that a wrong path stops the run before any statement.
     let mut scripts = args.sources.iter().map(Script::read).collect::<Result<Vec<_>, _>>()?;
     if args.runs_statements() && scripts.is_empty() && !io::stdin().is_terminal() {
         scripts.push(Script::from_stdin()?);
     }
-    let runtime = tokio::runtime::Runtime::new()
-        .map_err(|error| Error::failed(format!("cannot start threads: {error}")))?;
     let mut session = Session::new(args.user.clone(), args.format);
     let outcome = runtime.block_on(async {
+        if let Some(scheduler) = &args.scheduler {
+            cluster::join(session.context(), scheduler).await?;
+        }
         interruptible(session.configure(&config)).await?;
         if args.lists_catalogs() {
             interruptible(catalogs::list(&session)).await

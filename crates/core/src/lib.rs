@@ -20,6 +20,7 @@ mod guard;
 mod inventory;
 pub mod io;
 mod lifecycle;
+pub mod portable;
 mod procedure;
 mod properties;
 mod registered;

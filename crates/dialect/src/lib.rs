@@ -42,6 +42,7 @@ use lakeway_core::Result;
 
 pub use crate::flavor::Flavor;
 pub use crate::functions::function_names;
+pub use crate::kernel::KernelCall;
 use crate::rules::Rules;
 pub use crate::syntax::{SparkDialect, parse_query, tokenize};
 use crate::value::Value;

@@ -6,6 +6,7 @@ use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::{DataType, TimeUnit, TimestampMicrosecondType};
 use datafusion::common::config::ConfigOptions;
 use lakeway_core::Result;
+use lakeway_core::portable::Portable;
 
 use crate::calendar::{MICROS_PER_SECOND, Zone};
 use crate::map_leaves;
@@ -69,5 +70,17 @@ impl std::fmt::Display for Clock {
                 write!(f, "{sign}{:02}:{:02}", minutes / 60, minutes % 60)
             }
         }
+    }
+}
+
+impl Portable for Clock {
+    type Form = String;
+
+    fn to_form(&self) -> Result<String> {
+        Ok(self.to_string())
+    }
+
+    fn from_form(zone: String) -> Result<Self> {
+        Self::parse(&zone)
     }
 }

@@ -9,7 +9,8 @@ use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, UnionField
 use datafusion::common::ScalarValue;
 use datafusion::parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use lakeway_core::types::children;
-use lakeway_core::{Error, Result, ResultExt};
+use lakeway_core::{Error, Result, ResultExt, portable};
+use serde::{Deserialize, Serialize};
 
 use crate::TextSize;
 
@@ -43,13 +44,14 @@ pub(crate) fn union_type() -> DataType {
 }
 
 /// How to find a field of the table in a data file.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct FieldMatch {
     /// Its id, which alone decides in a file that has ids.
     pub id: Option<i32>,
     /// Its names in other files. One that differs in case matches if no other does.
     pub names: Vec<String>,
     /// Its value where a file lacks it; NULL if unset.
+    #[serde(with = "portable")]
     pub default: Option<ScalarValue>,
     /// The size that a string is fitted to.
     pub size: Option<TextSize>,

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::DataType;
 use lakeway_core::types::children;
 use lakeway_core::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 /// How a data file is encoded.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum FileFormat {
     /// Apache Parquet.
     Parquet,
@@ -20,7 +21,7 @@ pub enum FileFormat {
 }
 
 /// How to read a text file, which says nothing of itself.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TextFormat {
     /// How a line holds a row.
     pub syntax: Syntax,
@@ -37,7 +38,7 @@ pub struct TextFormat {
 }
 
 /// How a line of text holds a row.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Syntax {
     /// Hive's `LazySimpleSerDe`.
     Delimited(Delimiters),
@@ -57,7 +58,7 @@ pub enum Syntax {
 }
 
 /// The special characters of CSV.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Quoting {
     /// Between fields.
     pub separator: u8,
@@ -68,7 +69,7 @@ pub struct Quoting {
 }
 
 /// The special bytes of Hive's delimited text.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Delimiters {
     /// Between columns, and then between the items at each depth. A map takes two.
     pub separators: Vec<u8>,

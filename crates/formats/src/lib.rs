@@ -32,10 +32,11 @@ pub use convert::{FieldMatch, field_id, map_leaf_types, map_leaves, with_view_ty
 pub use decode::avro::AvroSchema;
 pub use format::{Delimiters, FileFormat, Quoting, Syntax, TextFormat};
 pub use scan::{
-    DeletedRows, Deletes, LakeSource, Scan, ScanFile, footer_statistics, parquet_footer,
-    position_field,
+    DeletedRows, Deletes, LakeSource, Scan, ScanFile, file_group, footer_statistics,
+    parquet_footer, position_field,
 };
 pub use sized::TextSize;
 pub use write::{
-    Commit, Encoding, Layout, OrcCompression, Partitioner, Write, WrittenFile, parse_compression,
+    Commit, Delegate, Encoding, Layout, OrcCompression, ParquetSettings, Partitioner, RemoteWriter,
+    Write, WrittenFile,
 };

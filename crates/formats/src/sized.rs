@@ -4,9 +4,10 @@ use datafusion::arrow::array::{ArrayRef, AsArray, StringViewArray};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::DataType;
 use lakeway_core::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 /// The size that a string's type declares.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TextSize {
     /// In characters.
     pub length: usize,

@@ -47,3 +47,4 @@ mod view;
 mod write;
 
 pub use catalog::{HiveCatalog, HiveFactory};
+pub use write::HivePartitioner;

@@ -51,4 +51,6 @@ mod view;
 mod write;
 
 pub use catalog::{IcebergCatalog, IcebergFactory};
+pub use deletes::DeleteList;
 pub use table::open_metadata_file;
+pub use write::SpecPartitioner;

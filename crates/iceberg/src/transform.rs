@@ -10,7 +10,8 @@ use arrow_array_58::ffi as ffi_58;
 use chrono::NaiveDate;
 use iceberg::spec::{PrimitiveType, Transform, Type};
 use iceberg::transform::create_transform_function;
-use lakeway_core::{Error, Result};
+use lakeway_core::{Error, Result, portable};
+use serde::{Deserialize, Serialize};
 
 use crate::error::invalid;
 use crate::schema::arrow_primitive;
@@ -19,11 +20,13 @@ const SECONDS_PER_HOUR: i64 = 3600;
 const SECONDS_PER_DAY: i64 = 24 * SECONDS_PER_HOUR;
 
 /// A partition field's transform, bound to the type of its source column.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct BoundTransform {
     pub(crate) transform: Transform,
     pub(crate) result: PrimitiveType,
+    #[serde(with = "portable")]
     source_type: DataType,
+    #[serde(with = "portable")]
     pub(crate) result_type: DataType,
 }
 

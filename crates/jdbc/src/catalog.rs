@@ -59,7 +59,7 @@ impl CatalogFactory for JdbcFactory {
 #[derive(Debug)]
 pub struct JdbcCatalog {
     kind: JdbcFactory,
-    backend: Backend,
+    pub(crate) backend: Backend,
 }
 
 impl JdbcCatalog {
@@ -73,7 +73,7 @@ impl JdbcCatalog {
             }
             Database::Postgres(_) => (JdbcFactory::Postgres, Arc::new(Postgres)),
         };
-        Ok(Self { kind, backend: Backend { database, vendor } })
+        Ok(Self { kind, backend: Backend { database, vendor, properties: properties.clone() } })
     }
 
     /// The catalog as DataFusion takes it, to register under `name`.
@@ -87,7 +87,7 @@ impl JdbcCatalog {
     }
 
     async fn tables(&self, schema: &str) -> Result<(String, Vec<[String; 2]>)> {
-        let Backend { database, vendor } = &self.backend;
+        let Backend { database, vendor, .. } = &self.backend;
         let [schema, _] = self.schema(schema).await?;
         let tables = lookup(database, &vendor.tables(&vendor.text(&schema)?)).await?;
         Ok((schema, tables))

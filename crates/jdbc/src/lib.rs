@@ -32,3 +32,4 @@ mod table;
 mod vendor;
 
 pub use catalog::{JdbcCatalog, JdbcFactory};
+pub use scan::{JdbcScan, Select};

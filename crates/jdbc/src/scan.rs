@@ -18,24 +18,36 @@ use datafusion::physical_expr::{EquivalenceProperties, Partitioning, PhysicalExp
 use datafusion::physical_plan::DisplayFormatType;
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use itertools::Itertools;
-use lakeway_core::{Error, Result, ResultExt};
+use lakeway_core::{Error, Properties, Result, ResultExt, portable};
+use serde::{Deserialize, Serialize};
 
+use crate::JdbcCatalog;
 use crate::column::decode;
 use crate::connection::{Connection, Rows};
-use crate::table::JdbcTable;
+use crate::table::{Backend, JdbcTable};
 
 /// A batch ends once it has this much text, however few rows that is.
 const BATCH_BYTES: usize = 8 << 20;
 
+/// The `DataSource` of a table in a SQL database.
 #[derive(Debug, Clone)]
-pub(crate) struct Scan {
-    table: JdbcTable,
+pub struct JdbcScan {
+    backend: Backend,
+    select: Select,
+}
+
+/// What a [`JdbcScan`] asks of its database. It holds no secret.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Select {
+    label: String,
+    #[serde(with = "portable")]
     schema: SchemaRef,
-    select: String,
+    text: String,
+    estimated_rows: Option<usize>,
     limit: Option<usize>,
 }
 
-impl Scan {
+impl JdbcScan {
     pub(crate) fn new(
         table: &JdbcTable,
         projection: &[usize],
@@ -53,16 +65,31 @@ impl Scan {
             select += &format!(" {} {}", if at == 0 { "WHERE" } else { "AND" }, condition.sql);
         }
         let schema = Arc::new(table.schema().project(projection)?);
-        Ok(Self { table: table.clone(), schema, select, limit })
+        let (label, estimated_rows) = (table.label(), table.estimated_rows);
+        let select = Select { label, schema, text: select, estimated_rows, limit };
+        Ok(Self { backend: table.backend.clone(), select })
+    }
+
+    /// What it asks.
+    pub fn select(&self) -> &Select {
+        &self.select
+    }
+
+    /// What its catalog was opened with, secrets included.
+    pub fn properties(&self) -> &Properties {
+        &self.backend.properties
+    }
+}
+
+impl Select {
+    /// A scan that asks this of the database of `catalog`.
+    pub fn on(self, catalog: &JdbcCatalog) -> JdbcScan {
+        JdbcScan { backend: catalog.backend.clone(), select: self }
     }
 
     fn sql(&self) -> String {
         let limit = self.limit.and_then(|limit| i64::try_from(limit).ok());
-        format!(
-            "{}{}",
-            self.select,
-            limit.map(|limit| format!(" LIMIT {limit}")).unwrap_or_default()
-        )
+        format!("{}{}", self.text, limit.map(|limit| format!(" LIMIT {limit}")).unwrap_or_default())
     }
 
     async fn next_batch(
@@ -100,22 +127,23 @@ impl Scan {
     }
 }
 
-impl DataSource for Scan {
+impl DataSource for JdbcScan {
     fn open(
         &self,
         _: usize,
         context: Arc<TaskContext>,
     ) -> DataFusionResult<SendableRecordBatchStream> {
-        let mut stream = RecordBatchReceiverStream::builder(Arc::clone(&self.schema), 1);
-        let (scan, batches, label) = (self.clone(), stream.tx(), self.table.label());
+        let mut stream = RecordBatchReceiverStream::builder(Arc::clone(&self.select.schema), 1);
+        let (Self { backend, select }, batches) = (self.clone(), stream.tx());
+        let label = select.label.clone();
         let read = async move {
-            let mut connection = Connection::to(&scan.table.backend.database).await?;
-            if let Some(setting) = scan.table.vendor().before_scan() {
+            let mut connection = Connection::to(&backend.database).await?;
+            if let Some(setting) = backend.vendor.before_scan() {
                 connection.run(setting).await?;
             }
-            let mut rows = connection.query(&scan.sql());
+            let mut rows = connection.query(&select.sql());
             while let Some(batch) =
-                scan.next_batch(&mut rows, context.session_config().batch_size()).await?
+                select.next_batch(&mut rows, context.session_config().batch_size()).await?
             {
                 if batches.send(Ok(batch)).await.is_err() {
                     return Ok(());
@@ -130,7 +158,7 @@ impl DataSource for Scan {
     }
 
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "sql={}", self.sql())
+        write!(f, "sql={}", self.select.sql())
     }
 
     fn output_partitioning(&self) -> Partitioning {
@@ -138,21 +166,21 @@ impl DataSource for Scan {
     }
 
     fn eq_properties(&self) -> EquivalenceProperties {
-        EquivalenceProperties::new(Arc::clone(&self.schema))
+        EquivalenceProperties::new(Arc::clone(&self.select.schema))
     }
 
     fn partition_statistics(&self, _: Option<usize>) -> DataFusionResult<Arc<Statistics>> {
-        let rows = self.table.estimated_rows.into_iter().chain(self.limit).min();
+        let rows = self.select.estimated_rows.into_iter().chain(self.select.limit).min();
         let num_rows = rows.map_or(Precision::Absent, Precision::Inexact);
-        Ok(Arc::new(Statistics { num_rows, ..Statistics::new_unknown(&self.schema) }))
+        Ok(Arc::new(Statistics { num_rows, ..Statistics::new_unknown(&self.select.schema) }))
     }
 
     fn with_fetch(&self, limit: Option<usize>) -> Option<Arc<dyn DataSource>> {
-        Some(Arc::new(Self { limit, ..self.clone() }))
+        Some(Arc::new(Self { select: Select { limit, ..self.select.clone() }, ..self.clone() }))
     }
 
     fn fetch(&self) -> Option<usize> {
-        self.limit
+        self.select.limit
     }
 
     fn try_swapping_with_projection(

@@ -15,13 +15,13 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use lakeway_core::types::type_name;
-use lakeway_core::{Error, Result, ResultExt, Table, TableName, TableSpec};
+use lakeway_core::{Error, Properties, Result, ResultExt, Table, TableName, TableSpec};
 use lakeway_database::Database;
 
 use crate::column::Column;
 use crate::connection::lookup;
 use crate::insert::{Insert, OMITTED};
-use crate::scan::Scan;
+use crate::scan::JdbcScan;
 use crate::vendor::Vendor;
 
 /// A database, and how to speak to it.
@@ -29,6 +29,7 @@ use crate::vendor::Vendor;
 pub(crate) struct Backend {
     pub(crate) database: Database,
     pub(crate) vendor: Arc<dyn Vendor>,
+    pub(crate) properties: Properties,
 }
 
 #[derive(Debug, Clone)]
@@ -47,7 +48,7 @@ pub(crate) struct JdbcTable {
 impl JdbcTable {
     /// The table of exactly this name.
     pub(crate) async fn load(backend: &Backend, name: TableName) -> Result<Option<Self>> {
-        let Backend { database, vendor } = backend;
+        let Backend { database, vendor, .. } = backend;
         let (schema, table) = (vendor.text(&name.schema)?, vendor.text(&name.table)?);
         let Some([comment, rows, can_roll_back]) =
             lookup::<3>(database, &vendor.table(&schema, &table)).await?.pop()
@@ -146,7 +147,7 @@ impl TableProvider for JdbcTable {
         limit: Option<usize>,
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
         let projection = projection.cloned().unwrap_or_else(|| (0..self.columns.len()).collect());
-        let scan = Scan::new(self, &projection, filters, limit).context(|| self.label())?;
+        let scan = JdbcScan::new(self, &projection, filters, limit).context(|| self.label())?;
         Ok(DataSourceExec::from_data_source(scan))
     }
 

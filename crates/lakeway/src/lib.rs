@@ -1,5 +1,6 @@
 //! A company's whole lake in Apache DataFusion: one dependency, with a Cargo feature for each
 //! provider (`hive`, `iceberg`, `hybrid`, `jdbc`), `gravitino` and `policy`, all on by default.
+//! The feature `ballista` adds a cluster.
 //!
 //! `Gravitino::new(uri, metalake).register(&ctx)` brings in every catalog of a metalake, for plain
 //! SQL and DataFrames. [`LakeSql::lake_sql`] adds the statements that DataFusion lacks. A catalog
@@ -36,6 +37,8 @@ mod providers;
 
 pub use datafusion;
 pub use lake_sql::LakeSql;
+#[cfg(feature = "ballista")]
+pub use lakeway_ballista as ballista;
 pub use lakeway_core::*;
 #[cfg(feature = "gravitino")]
 pub use lakeway_gravitino as gravitino;

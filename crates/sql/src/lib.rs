@@ -22,6 +22,7 @@
 
 mod checks;
 mod deep;
+mod function;
 mod intercept;
 mod language;
 mod limits;
@@ -37,11 +38,13 @@ mod syntax;
 mod table_grammar;
 mod time_travel;
 mod time_zone;
+mod to_timestamp;
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
 use lakeway_core::Error;
 
+pub use function::OwnFunction;
 pub use intercept::{
     Ending, Interceptor, ObjectName, Outcome, Request, StatementKind, add_interceptor, set_user,
     user, wrap_query_planner,

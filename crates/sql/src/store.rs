@@ -20,13 +20,14 @@ use datafusion::logical_expr::{
 };
 use datafusion::sql::sqlparser::ast;
 use lakeway_core::types::{children, type_name};
-use lakeway_core::{Error, Result, ResultExt};
+use lakeway_core::{Error, Result, ResultExt, portable};
+use serde::{Deserialize, Serialize};
 
 /// A double holds every decimal of this many digits.
 const EXACT_DIGITS: u8 = 15;
 
 /// The rules for one statement.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Store {
     /// The session's time zone.
     pub(crate) zone: Arc<str>,
@@ -44,12 +45,7 @@ impl Store {
     }
 
     pub(crate) fn function(&self, name: &str, column: &Field) -> ScalarUDF {
-        ScalarUDF::from(StoreFunction {
-            name: name.to_owned(),
-            store: self.clone(),
-            column: column.clone(),
-            signature: Signature::any(1, Volatility::Immutable),
-        })
+        StoreCall { name: name.to_owned(), store: self.clone(), column: column.clone() }.into()
     }
 
     pub(crate) fn scalar(&self, value: &ScalarValue, to: &DataType) -> Result<ScalarValue> {
@@ -217,15 +213,28 @@ fn as_java(plain: String, scientific: String) -> String {
     }
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct StoreFunction {
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct StoreCall {
     name: String,
     store: Store,
+    #[serde(with = "portable")]
     column: Field,
-    signature: Signature,
 }
 
-impl StoreFunction {
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct StoreFunction(StoreCall, Signature);
+
+impl From<StoreCall> for ScalarUDF {
+    fn from(call: StoreCall) -> Self {
+        Self::from(StoreFunction(call, Signature::any(1, Volatility::Immutable)))
+    }
+}
+
+impl StoreCall {
+    pub(crate) fn of(function: &ScalarUDF) -> Option<Self> {
+        function.inner().downcast_ref::<StoreFunction>().map(|function| function.0.clone())
+    }
+
     fn convert(&self, values: &ArrayRef) -> Result<ArrayRef> {
         let converted = self.store.convert(values, self.column.data_type());
         converted.context(|| format!("column `{}`", self.column.name()))
@@ -234,22 +243,22 @@ impl StoreFunction {
 
 impl ScalarUDFImpl for StoreFunction {
     fn name(&self) -> &str {
-        &self.name
+        &self.0.name
     }
 
     fn signature(&self) -> &Signature {
-        &self.signature
+        &self.1
     }
 
     /// Converting no rows finds a wrong type while planning.
     fn return_type(&self, arguments: &[DataType]) -> DataFusionResult<DataType> {
         for from in arguments {
-            self.convert(&new_empty_array(from))?;
+            self.0.convert(&new_empty_array(from))?;
         }
-        Ok(self.column.data_type().clone())
+        Ok(self.0.column.data_type().clone())
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DataFusionResult<ColumnarValue> {
-        Ok(self.convert(&call.args[0].to_array(call.number_rows)?)?.into())
+        Ok(self.0.convert(&call.args[0].to_array(call.number_rows)?)?.into())
     }
 }

@@ -16,7 +16,7 @@ use tokio::io::AsyncWriteExt;
 
 use crate::local::{LocalStore, crosses_disks};
 use crate::stores::{Store, Stores};
-use crate::{Location, storage_error};
+use crate::{Location, site, storage_error};
 
 const CONCURRENT_DELETES: usize = 32;
 
@@ -80,6 +80,13 @@ impl Storage {
     /// is never served what it could not have read.
     pub fn identity(&self) -> u64 {
         self.identity
+    }
+
+    /// Its settings and secrets, with what the site files add, for a process that lacks those files.
+    pub fn properties(&self) -> Properties {
+        let mut properties = self.stores.properties.clone();
+        site::PROPERTY_KEYS.iter().for_each(|key| drop(properties.remove(key)));
+        properties
     }
 
     /// The store that holds `location`, whose [`Location::path`] is the key in it.

@@ -4,6 +4,8 @@
 #![recursion_limit = "512"]
 #![cfg(test)]
 
+#[cfg(feature = "ballista")]
+mod cluster;
 mod docs;
 #[cfg(unix)]
 mod faults;
@@ -244,8 +246,8 @@ fn a_mistake_gets_one_clear_message() {
         (&["-c", "SELECT 1 +"], "Expected: an expression"),
         (&["-c", "SELECT 1 / value FROM range(1)"], "Divide by zero"),
         (&["-c", "SELECT 1", "lifecycle", "sweep"], "takes no -c or -f"),
-        (&["executor", "--scheduler", "df://127.0.0.1:1"], "`lakeway executor` is not supported"),
-        (&["--scheduler", "df://127.0.0.1:1"], "`--scheduler` is not supported"),
+        (&["executor", "--scheduler", "df://127.0.0.1:1"], "scheduler df://127.0.0.1:1: "),
+        (&["--scheduler", "df://127.0.0.1:1"], "scheduler df://127.0.0.1:1: "),
     ];
     cases.iter().for_each(|(args, words)| folder.refuses(args, words));
 }

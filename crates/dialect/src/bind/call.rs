@@ -16,7 +16,7 @@ use super::scope::Scope;
 use super::window::Window;
 use super::{Binder, naming, quoted, unsupported};
 use crate::functions::{self, library};
-use crate::kernel::collection;
+use crate::kernel::Op;
 use crate::syntax::parse_expr;
 use crate::value::Value;
 
@@ -234,6 +234,6 @@ impl Binder<'_> {
             |(name, value): &(String, Value)| Field::new(name, value.data_type.clone(), true);
         let returns = DataType::Struct(fields.iter().map(field).collect());
         let args = fields.into_iter().map(|(_, value)| value).collect();
-        Ok(self.rules.kernel("struct", collection::make_struct, args, returns))
+        Ok(self.rules.kernel(Op::Struct, args, returns))
     }
 }

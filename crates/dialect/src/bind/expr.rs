@@ -15,7 +15,7 @@ use lakeway_core::{Error, Result};
 
 use super::scope::{Scope, same};
 use super::{Binder, literal, quoted, unsupported};
-use crate::kernel::{collection, text};
+use crate::kernel::Op;
 use crate::rules::Mode;
 use crate::rules::types::{STRING, array_of, child, is_text, mismatch};
 use crate::value::Value;
@@ -224,8 +224,7 @@ impl Binder<'_> {
     ) -> Result<Value> {
         let text = if is_text(&text.data_type) { text } else { self.rules.cast(text, &STRING)? };
         let args = vec![self.rules.cast(pattern, &STRING)?, escape.unwrap_or(Value::literal("\\"))];
-        let pattern =
-            self.rules.kernel("like_pattern", text::like_pattern, args, text.data_type.clone());
+        let pattern = self.rules.kernel(Op::LikePattern, args, text.data_type.clone());
         let like =
             Like::new(false, Box::new(text.expr), Box::new(pattern.expr), None, ignores_case);
         Ok(Value::boolean(Expr::Like(like)))
@@ -283,7 +282,7 @@ impl Binder<'_> {
                 let at = find(&element)?;
                 let args = vec![parent, Value::literal(at as i32)];
                 let returns = array_of(child(&element, at));
-                Ok(self.rules.kernel("field_of_each", collection::field_of_each, args, returns))
+                Ok(self.rules.kernel(Op::FieldOfEach, args, returns))
             }
             (DataType::Map(..), _) => self.call("_subscript", vec![parent, Value::literal(name)]),
             (other, _) => Err(mismatch(&format!("`.{name}`"), [other])),

@@ -3,13 +3,13 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::functions_aggregate::grouping::grouping_udaf;
-use datafusion::logical_expr::{Expr, Operator};
+use datafusion::logical_expr::Expr;
 use lakeway_core::Result;
 
 use super::Body::{Bind, Sql};
 use super::Definition;
 use crate::bind::{Call, unsupported};
-use crate::kernel::{Run, arithmetic};
+use crate::kernel::Op;
 use crate::rules::Mode;
 use crate::rules::types::{decimal, digits};
 use crate::value::Value;
@@ -87,7 +87,7 @@ fn sum(call: &Call, mode: Mode) -> Result<Value> {
     let total = call.with(vec![values.retyped(&taken_in)]).sql("datafusion.sum($1)")?;
     Ok(match total.data_type == returns {
         true => total,
-        false => rules.kernel("checked_sum", arithmetic::narrow, vec![total], returns),
+        false => rules.kernel(Op::CheckedSum, vec![total], returns),
     })
 }
 
@@ -97,30 +97,18 @@ const SAFE_PRECISION: i32 = 28;
 fn decimal_average(call: &Call) -> Result<Value> {
     let (precision, scale) = digits(&call.args[0].data_type).unwrap_or_default();
     let args = vec![call.sql("sum($1)")?, call.sql("count($1)")?];
-    let run = |input: &_| arithmetic::run(input, Operator::Divide);
-    Ok(call.binder.rules.kernel("divide", run, args, decimal(precision + 4, scale + 4)))
+    Ok(call.binder.rules.kernel(Op::Divide, args, decimal(precision + 4, scale + 4)))
 }
 
 /// In groups, DataFusion loses NaN and the infinities. So floats are compared as integers that are
 /// in the same order.
 fn extreme(call: &Call, definition: &str) -> Result<Value> {
-    fn flip(bits: i64) -> i64 {
-        if bits < 0 { bits ^ i64::MAX } else { bits }
-    }
     let (rules, of) = (&call.binder.rules, call.args[0].data_type.clone());
     if !of.is_floating() {
         return call.sql(definition);
     }
-    let to_rank: Run = |input| {
-        input.map(|row| match row.double(0) {
-            number if number.is_nan() => i64::MAX,
-            number => flip(number.to_bits().cast_signed()),
-        })
-    };
-    let from_rank: Run =
-        |input| input.map(|row| f64::from_bits(flip(row.integer(0)).cast_unsigned()));
-    let ranks = rules.kernel("float_rank", to_rank, call.args.clone(), DataType::Int64);
-    Ok(rules.kernel("ranked_float", from_rank, vec![call.with(vec![ranks]).sql(definition)?], of))
+    let ranks = rules.kernel(Op::FloatRank, call.args.clone(), DataType::Int64);
+    Ok(rules.kernel(Op::RankedFloat, vec![call.with(vec![ranks]).sql(definition)?], of))
 }
 
 fn edge(call: &Call, function: &str) -> Result<Value> {

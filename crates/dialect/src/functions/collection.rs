@@ -11,8 +11,7 @@ use lakeway_core::{Error, Result};
 use super::Body::{Bind, Kernel, Sql};
 use super::Definition;
 use crate::bind::{Call, unsupported};
-use crate::kernel::regex::halves;
-use crate::kernel::{Run, collection, json_columns};
+use crate::kernel::{Op, collection, json_columns};
 use crate::rules::Mode;
 use crate::rules::types::{STRING, array_of, child, name_of, with_children};
 use crate::value::Value;
@@ -32,8 +31,8 @@ pub(super) const ALL: &[Definition] = &[
     ("_subscript", "array integral", Kernel("$1.0", |input| collection::element(input, false))),
     ("_subscript element_at try_element_at", "map any", Bind(lookup)),
     ("element_at", "array integral", Kernel("$1.0", |input| collection::element(input, true))),
-    ("try_element_at", "array integral", Bind(|call| lenient(call, "element_at", |input| collection::element(input, true)))),
-    ("get", "array integral", Bind(|call| lenient(call, "subscript", |input| collection::element(input, false)))),
+    ("try_element_at", "array integral", Bind(|call| lenient(call, Op::ElementAt))),
+    ("get", "array integral", Bind(|call| lenient(call, Op::Subscript))),
     ("array_contains", "array any", Bind(|call| with_element(call)?.sql("_array_contains(*)"))),
     ("array_position", "array any", Bind(|call| with_element(call)?.sql("_array_position(*)"))),
     ("array_remove", "array any", Bind(|call| with_element(call)?.sql("_array_remove(*)"))),
@@ -53,8 +52,8 @@ pub(super) const ALL: &[Definition] = &[
     ("array_compact", "array", Kernel("$1", collection::without_nulls)),
     ("array_distinct", "array", Sql("array_intersect($1, $1)")),
     ("array_union", "array array", Sql("array_distinct(concat($1, $2))")),
-    ("array_intersect", "array array", Bind(|call| sets(call, "array_intersect", |input| collection::distinct(input, true)))),
-    ("array_except", "array array", Bind(|call| sets(call, "array_except", |input| collection::distinct(input, false)))),
+    ("array_intersect", "array array", Bind(|call| sets(call, Op::ArrayIntersect))),
+    ("array_except", "array array", Bind(|call| sets(call, Op::ArrayExcept))),
     ("arrays_overlap", "array array", Sql("size(array_compact(array_intersect($1, $2))) > 0 OR if(least(array_size($1), array_size($2)) = 0 AND $1 IS NOT NULL AND $2 IS NOT NULL OR array_size(array_compact(concat($1, $2))) = array_size(concat($1, $2)), false, NULL)")),
     ("array_max", "array", Sql("get(sort_array($1, false), 0)")),
     ("array_min", "array", Sql("get(array_sort($1), 0)")),
@@ -95,7 +94,7 @@ fn map(call: &Call) -> Result<Value> {
 
 fn map_from_arrays(call: &Call) -> Result<Value> {
     let [key, value] = [0, 1].map(|at| Field::new("", child(&call.args[at].data_type, 0), true));
-    Ok(call.binder.rules.kernel("map", collection::make_map, call.args.clone(), map_of(key, value)))
+    Ok(call.binder.rules.kernel(Op::Map, call.args.clone(), map_of(key, value)))
 }
 
 fn named_struct(call: &Call) -> Result<Value> {
@@ -108,7 +107,7 @@ fn named_struct(call: &Call) -> Result<Value> {
 
 fn size(call: &Call) -> Result<Value> {
     let rules = &call.binder.rules;
-    let size = rules.kernel("array_size", collection::size, call.args.clone(), DataType::Int32);
+    let size = rules.kernel(Op::ArraySize, call.args.clone(), DataType::Int32);
     if rules.is_legacy() { call.with(vec![size]).sql("nvl($1, -1)") } else { Ok(size) }
 }
 
@@ -128,30 +127,30 @@ fn with_element<'a>(call: &Call<'a>) -> Result<Call<'a>> {
 
 fn lookup(call: &Call) -> Result<Value> {
     let returns = child(&call.args[0].data_type, 1);
-    Ok(call.binder.rules.kernel("lookup", collection::lookup, with_element(call)?.args, returns))
+    Ok(call.binder.rules.kernel(Op::Lookup, with_element(call)?.args, returns))
 }
 
-fn lenient(call: &Call, name: &str, run: Run) -> Result<Value> {
+fn lenient(call: &Call, op: Op) -> Result<Value> {
     let returns = child(&call.args[0].data_type, 0);
-    Ok(call.binder.rules.with_mode(Mode::Try).kernel(name, run, call.args.clone(), returns))
+    Ok(call.binder.rules.with_mode(Mode::Try).kernel(op, call.args.clone(), returns))
 }
 
-fn sets(call: &Call, name: &str, run: Run) -> Result<Value> {
-    let args = call.binder.rules.unify(name, call.args.clone())?;
+fn sets(call: &Call, op: Op) -> Result<Value> {
+    let args = call.binder.rules.unify(op.definition().0, call.args.clone())?;
     let returns = args[0].data_type.clone();
-    Ok(call.binder.rules.kernel(name, run, args, returns))
+    Ok(call.binder.rules.kernel(op, args, returns))
 }
 
 fn join(call: &Call) -> Result<Value> {
     let mut args = call.args.clone();
     args[0] = call.binder.rules.cast(args[0].clone(), &array_of(STRING))?;
-    Ok(call.binder.rules.kernel("array_join", collection::join, args, STRING))
+    Ok(call.binder.rules.kernel(Op::ArrayJoin, args, STRING))
 }
 
 fn sequence(call: &Call) -> Result<Value> {
     let args = call.binder.rules.unify("`sequence`", call.args.clone())?;
     let returns = array_of(args[0].data_type.clone());
-    Ok(call.binder.rules.kernel("sequence", collection::sequence, args, returns))
+    Ok(call.binder.rules.kernel(Op::Sequence, args, returns))
 }
 
 fn field_of_each(call: &Call) -> Result<Value> {
@@ -163,21 +162,13 @@ fn field_of_each(call: &Call) -> Result<Value> {
         return Err(Error::invalid("a map's entries are structs of two fields"));
     }
     let returns = array_of(child(entry, call.args[1].as_integer().unwrap_or(0) as usize));
-    Ok(call.binder.rules.kernel(
-        "field_of_each",
-        collection::field_of_each,
-        call.args.clone(),
-        returns,
-    ))
+    Ok(call.binder.rules.kernel(Op::FieldOfEach, call.args.clone(), returns))
 }
 
 fn str_to_map(call: &Call) -> Result<Value> {
     let args = vec![call.sql("split($1, $2)")?, call.args[2].clone()];
-    let side = |name, run: Run| call.binder.rules.kernel(name, run, args.clone(), array_of(STRING));
-    map_from_arrays(
-        &call
-            .with(vec![side("pair_keys", |i| halves(i, 0)), side("pair_values", |i| halves(i, 1))]),
-    )
+    let side = |op| call.binder.rules.kernel(op, args.clone(), array_of(STRING));
+    map_from_arrays(&call.with(vec![side(Op::PairKeys), side(Op::PairValues)]))
 }
 
 fn from_json(call: &Call) -> Result<Value> {
@@ -188,7 +179,7 @@ fn from_json(call: &Call) -> Result<Value> {
     if !returns.is_nested() || !json_columns::can_read(&returns) {
         return Err(unsupported(format!("`from_json` to {}", name_of(&returns))));
     }
-    Ok(rules.kernel("from_json", json_columns::from_json, vec![call.args[0].clone()], returns))
+    Ok(rules.kernel(Op::FromJson, vec![call.args[0].clone()], returns))
 }
 
 fn to_json(call: &Call) -> Result<Value> {
@@ -196,5 +187,5 @@ fn to_json(call: &Call) -> Result<Value> {
     if !of.is_nested() || !json_columns::can_write(of) {
         return Err(unsupported(format!("`to_json` of {}", name_of(of))));
     }
-    Ok(call.binder.rules.kernel("to_json", json_columns::to_json, call.args.clone(), STRING))
+    Ok(call.binder.rules.kernel(Op::ToJson, call.args.clone(), STRING))
 }

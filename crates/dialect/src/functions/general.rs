@@ -7,7 +7,7 @@ use lakeway_core::{Error, Result};
 use super::Body::{Bind, Kernel, Sql};
 use super::Definition;
 use crate::bind::Call;
-use crate::kernel::hash;
+use crate::kernel::Op;
 use crate::rules::Mode;
 use crate::rules::types::name_of;
 use crate::value::Value;
@@ -77,5 +77,5 @@ fn hash(call: &Call) -> Result<Value> {
     if call.args.iter().any(|arg| arg.data_type.is_nested()) {
         return Err(crate::bind::unsupported("`hash` of an array, a map or a struct"));
     }
-    Ok(call.binder.rules.kernel("hash", hash::murmur3, call.args.clone(), DataType::Int32))
+    Ok(call.binder.rules.kernel(Op::Hash, call.args.clone(), DataType::Int32))
 }

@@ -18,7 +18,7 @@ use lakeway_core::{Error, Result};
 
 pub(crate) use self::aggregate::can_ignore_nulls;
 use crate::bind::{Call, unsupported};
-use crate::kernel::Run;
+use crate::kernel::{Op, Run};
 use crate::rules::types::{array_of, child, mismatch};
 use crate::value::Value;
 
@@ -34,12 +34,25 @@ enum Body {
     Bind(fn(&Call) -> Result<Value>),
 }
 
-/// The forms of each name, in the order in which they are tried.
-static FORMS: LazyLock<HashMap<&str, Vec<&Definition>>> = LazyLock::new(|| {
+static ALL: LazyLock<Vec<&Definition>> = LazyLock::new(|| {
     let groups = [general::ALL, number::ALL, text::ALL, time::ALL, collection::ALL, aggregate::ALL];
-    let forms = groups.into_iter().flatten();
-    forms.flat_map(|form| form.0.split(' ').map(move |name| (name, form))).into_group_map()
+    groups.into_iter().flatten().collect()
 });
+
+/// The places of the forms of each name, in the order in which they are tried.
+static FORMS: LazyLock<HashMap<&str, Vec<usize>>> = LazyLock::new(|| {
+    let forms = ALL.iter().enumerate();
+    forms.flat_map(|(at, form)| form.0.split(' ').map(move |name| (name, at))).into_group_map()
+});
+
+pub(crate) fn kernel_of_form(place: usize) -> (&'static str, Run) {
+    match ALL.get(place) {
+        Some((names, _, Body::Kernel(_, run))) => {
+            (names.split(' ').next().unwrap_or(names).trim_start_matches('_'), *run)
+        }
+        _ => ("unknown", |_| Err(Error::invalid("the plan is from another version of Lakeway"))),
+    }
+}
 
 /// The names of the functions that a query can call, in order.
 pub fn function_names() -> Vec<&'static str> {
@@ -67,12 +80,13 @@ pub(crate) fn apply(name: &str, call: Call) -> Result<Value> {
         return call
             .native(&library::registered(call.binder.state, name).ok_or_else(|| unknown(name))?);
     };
-    for (names, parameters, body) in forms {
+    for &place in forms {
+        let (_, parameters, body) = ALL[place];
         let Some(args) = signature::fit(rules, name, parameters, &call.args)? else { continue };
         return match body {
             Body::Sql(definition) => call.with(args).sql(definition),
             Body::Bind(bind) => bind(&call.with(args)),
-            Body::Kernel(returns, run) => {
+            Body::Kernel(returns, _) => {
                 let first = &args[0].data_type;
                 let returns = match *returns {
                     "$1" => first.clone(),
@@ -81,8 +95,7 @@ pub(crate) fn apply(name: &str, call: Call) -> Result<Value> {
                     "array<$1>" => array_of(first.clone()),
                     name => signature::named_type(rules, name)?,
                 };
-                let name = names.split(' ').next().unwrap_or(name).trim_start_matches('_');
-                Ok(rules.kernel(name, *run, args, returns))
+                Ok(rules.kernel(Op::Form(place), args, returns))
             }
         };
     }

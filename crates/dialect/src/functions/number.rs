@@ -7,8 +7,7 @@ use lakeway_core::{Error, Result};
 use super::Body::{Bind, Kernel, Sql};
 use super::Definition;
 use crate::bind::Call;
-use crate::kernel::arithmetic::{Rounding, round};
-use crate::kernel::{Input, Run};
+use crate::kernel::{Input, Op};
 use crate::rules::types::{MAX_PRECISION, decimal, digits};
 use crate::value::Value;
 
@@ -22,12 +21,12 @@ pub(super) const ALL: &[Definition] = &[
     ("pmod", "integral! integral!", Bind(|call| call.with(call.binder.rules.unify("`pmod`", call.args.clone())?).sql("_pmod(*)"))),
     ("_pmod", "any any", Kernel("$1", whole_positive_remainder)),
     ("pmod", "any any", Bind(positive_remainder)),
-    ("round", "numeric int=0", Bind(|call| rounded(call, "round", |input| round(input, Rounding::HalfUp)))),
-    ("bround", "numeric int=0", Bind(|call| rounded(call, "bround", |input| round(input, Rounding::HalfEven)))),
-    ("ceil ceiling", "decimal", Bind(|call| whole(call, "ceil", |input| round(input, Rounding::Ceiling)))),
+    ("round", "numeric int=0", Bind(|call| rounded(call, Op::Round))),
+    ("bround", "numeric int=0", Bind(|call| rounded(call, Op::RoundToEven))),
+    ("ceil ceiling", "decimal", Bind(|call| whole(call, Op::Ceil))),
     ("ceil ceiling", "integral!", Sql("bigint($1)")),
     ("ceil ceiling", "double", Kernel("bigint", |input| input.map(|row| row.double(0).ceil() as i64))),
-    ("floor", "decimal", Bind(|call| whole(call, "floor", |input| round(input, Rounding::Floor)))),
+    ("floor", "decimal", Bind(|call| whole(call, Op::Floor))),
     ("floor", "integral!", Sql("bigint($1)")),
     ("floor", "double", Kernel("bigint", |input| input.map(|row| row.double(0).floor() as i64))),
     ("rint", "double", Kernel("double", |input| unary(input, f64::round_ties_even))),
@@ -102,7 +101,7 @@ fn positive_remainder(call: &Call) -> Result<Value> {
     call.binder.rules.cast(result, &of)
 }
 
-fn rounded(call: &Call, name: &str, run: Run) -> Result<Value> {
+fn rounded(call: &Call, op: Op) -> Result<Value> {
     let (number, places) = (call.args[0].clone(), call.binder.constant(call.args[1].clone())?);
     let returns = match (&number.data_type, digits(&number.data_type)) {
         (DataType::Decimal128(..), Some((precision, scale))) => {
@@ -114,12 +113,12 @@ fn rounded(call: &Call, name: &str, run: Run) -> Result<Value> {
         }
         (other, _) => other.clone(),
     };
-    Ok(call.binder.rules.kernel(name, run, vec![number, places], returns))
+    Ok(call.binder.rules.kernel(op, vec![number, places], returns))
 }
 
-fn whole(call: &Call, name: &str, run: Run) -> Result<Value> {
+fn whole(call: &Call, op: Op) -> Result<Value> {
     match call.args[0].data_type {
         DataType::Decimal128(_, 0) => Ok(call.args[0].clone()),
-        _ => rounded(&call.with(vec![call.args[0].clone(), Value::literal(0)]), name, run),
+        _ => rounded(&call.with(vec![call.args[0].clone(), Value::literal(0)]), op),
     }
 }

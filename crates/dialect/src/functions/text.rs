@@ -8,7 +8,7 @@ use lakeway_core::Result;
 use super::Body::{Bind, Kernel, Sql};
 use super::Definition;
 use crate::bind::{Call, unsupported};
-use crate::kernel::{json, parse, regex, text, url};
+use crate::kernel::{Op, json, parse, regex, text, url};
 use crate::rules::types::{STRING, array_of, is_text, name_of};
 use crate::value::Value;
 
@@ -91,7 +91,7 @@ fn substring(call: &Call) -> Result<Value> {
     match (call.args[1].as_integer(), call.args[2].as_integer()) {
         // DataFusion's copies nothing.
         (Some(1..), Some(0..)) => call.sql("datafusion.`substr`(*)"),
-        _ => Ok(call.binder.rules.kernel("substring", text::substring, call.args.clone(), STRING)),
+        _ => Ok(call.binder.rules.kernel(Op::Substring, call.args.clone(), STRING)),
     }
 }
 

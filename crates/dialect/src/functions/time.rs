@@ -10,7 +10,7 @@ use super::Body::{Bind, Kernel, Sql};
 use super::Definition;
 use crate::bind::{Call, unsupported};
 use crate::kernel::time::SECOND;
-use crate::kernel::{Input, pattern, time};
+use crate::kernel::{Input, Op, pattern, time};
 use crate::rules::Mode;
 use crate::rules::types::MONTHS;
 use crate::syntax::UNITS;
@@ -100,7 +100,7 @@ fn now(call: &Call) -> Result<Value> {
 
 fn try_to_timestamp(call: &Call) -> Result<Value> {
     let rules = call.binder.rules.with_mode(Mode::Try);
-    Ok(rules.kernel("to_timestamp", pattern::parse, call.args.clone(), rules.instant()))
+    Ok(rules.kernel(Op::ToTimestamp, call.args.clone(), rules.instant()))
 }
 
 /// One of the unit that the first argument names, as an interval.

@@ -7,6 +7,7 @@ pub(crate) mod display;
 pub(crate) mod hash;
 pub(crate) mod json;
 pub(crate) mod json_columns;
+mod op;
 pub(crate) mod parse;
 pub(crate) mod pattern;
 pub(crate) mod regex;
@@ -15,7 +16,6 @@ pub(crate) mod text;
 pub(crate) mod time;
 pub(crate) mod url;
 
-use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use datafusion::arrow::array::ArrayRef;
@@ -25,8 +25,10 @@ use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
-use lakeway_core::{Error, Result};
+use lakeway_core::{Error, Result, portable};
+use serde::{Deserialize, Serialize};
 
+pub(crate) use self::op::Op;
 pub(crate) use self::rows::Row;
 use crate::rules::{Mode, Rules};
 use crate::value::Value;
@@ -60,59 +62,47 @@ impl Input {
 }
 
 impl Rules {
-    /// A call of `run`. One `name` always goes with the same `run`.
-    pub(crate) fn kernel(
-        &self,
-        name: &str,
-        run: Run,
-        args: Vec<Value>,
-        returns: DataType,
-    ) -> Value {
-        let kernel = Kernel {
-            name: format!("spark_{name}"),
-            run,
-            returns: returns.clone(),
-            rules: self.clone(),
-            signature: Signature::variadic_any(Volatility::Immutable),
-        };
+    pub(crate) fn kernel(&self, op: Op, args: Vec<Value>, returns: DataType) -> Value {
+        let call = KernelCall { op, returns: returns.clone(), rules: self.clone() };
         let args = args.into_iter().map(|arg| arg.expr).collect();
-        Value::new(ScalarUDF::from(kernel).call(args), returns)
+        Value::new(ScalarUDF::from(call).call(args), returns)
     }
 }
 
 /// Whether `expr` is a kernel that some values make fail.
 pub(crate) fn can_fail(expr: &Expr) -> bool {
     let Expr::ScalarFunction(call) = expr else { return false };
-    call.func.inner().downcast_ref::<Kernel>().is_some_and(|kernel| kernel.rules.mode == Mode::Ansi)
+    KernelCall::of(&call.func).is_some_and(|call| call.rules.mode == Mode::Ansi)
 }
 
-#[derive(Debug)]
-struct Kernel {
-    name: String,
-    run: Run,
+/// One of the functions that give a query Spark's meaning, as data.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct KernelCall {
+    op: Op,
+    #[serde(with = "portable")]
     returns: DataType,
     rules: Rules,
+}
+
+impl KernelCall {
+    /// `None` if `function` is not one of those.
+    pub fn of(function: &ScalarUDF) -> Option<Self> {
+        function.inner().downcast_ref::<Kernel>().map(|kernel| kernel.call.clone())
+    }
+}
+
+impl From<KernelCall> for ScalarUDF {
+    fn from(call: KernelCall) -> Self {
+        let name = format!("spark_{}", call.op.definition().0);
+        Self::from(Kernel { name, call, signature: Signature::variadic_any(Volatility::Immutable) })
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Kernel {
+    name: String,
+    call: KernelCall,
     signature: Signature,
-}
-
-impl Kernel {
-    fn identity(&self) -> (&str, &DataType, &Rules) {
-        (&self.name, &self.returns, &self.rules)
-    }
-}
-
-impl PartialEq for Kernel {
-    fn eq(&self, other: &Self) -> bool {
-        self.identity() == other.identity()
-    }
-}
-
-impl Eq for Kernel {}
-
-impl Hash for Kernel {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.identity().hash(state);
-    }
 }
 
 impl ScalarUDFImpl for Kernel {
@@ -125,17 +115,18 @@ impl ScalarUDFImpl for Kernel {
     }
 
     fn return_type(&self, _: &[DataType]) -> DataFusionResult<DataType> {
-        Ok(self.returns.clone())
+        Ok(self.call.returns.clone())
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DataFusionResult<ColumnarValue> {
+        let KernelCall { op, returns, rules } = &self.call;
         let args = call.args.into_iter().map(|arg| arg.into_array(call.number_rows));
         let input = Input {
             args: args.collect::<DataFusionResult<_>>()?,
-            returns: self.returns.clone(),
-            mode: self.rules.mode,
-            zone: Tz::from_str(&self.rules.zone)?,
+            returns: returns.clone(),
+            mode: rules.mode,
+            zone: Tz::from_str(&rules.zone)?,
         };
-        Ok(ColumnarValue::Array((self.run)(&input)?))
+        Ok(ColumnarValue::Array(op.definition().1(&input)?))
     }
 }

@@ -12,7 +12,7 @@ use super::types::{
     DAYS, LOCAL, MAX_PRECISION, MICROS, MONTHS, STRING, decimal, digits, is_datetime, is_interval,
     is_text, mismatch,
 };
-use crate::kernel::{Run, arithmetic, time};
+use crate::kernel::Op;
 use crate::value::Value;
 
 /// The digits of fraction that a decimal keeps when its whole part needs the room.
@@ -41,8 +41,7 @@ impl Rules {
         if matches!(op, Plus | Minus | Multiply) && (common.is_floating() || self.is_legacy()) {
             return Ok(Value::new(binary_expr(left.expr, op, right.expr), common));
         }
-        let (name, run) = checked(op);
-        Ok(self.kernel(name, run, vec![left, right], common))
+        Ok(self.kernel(checked(op), vec![left, right], common))
     }
 
     pub(crate) fn negate(&self, value: Value) -> Result<Value> {
@@ -50,7 +49,7 @@ impl Rules {
             of if of.is_integer() => self.arithmetic(Value::literal(0_i8), Minus, value),
             of if is_interval(of) => {
                 let (returns, args) = (of.clone(), vec![value, Value::literal(-1)]);
-                Ok(self.kernel("multiply_interval", time::multiply_interval, args, returns))
+                Ok(self.kernel(Op::MultiplyInterval, args, returns))
             }
             of if of.is_numeric() => {
                 Ok(Value::new(Expr::Negative(Box::new(value.expr)), value.data_type))
@@ -88,8 +87,7 @@ impl Rules {
         }
         let kept = scale.min((MAX_PRECISION - whole).max(MIN_SCALE));
         let returns = if op == IntegerDivide { Int64 } else { decimal(whole + kept, kept) };
-        let (name, run) = checked(op);
-        Ok(self.kernel(name, run, vec![left, right], returns))
+        Ok(self.kernel(checked(op), vec![left, right], returns))
     }
 
     fn temporal(&self, left: Value, op: Operator, right: Value) -> Result<Option<Value>> {
@@ -110,50 +108,44 @@ impl Rules {
             }
             (Date32, Plus, _) if is_days(&b) || b == DAYS => {
                 let days = self.cast(right, &Int32)?;
-                self.kernel("date_add", time::add_days, vec![left, days], a)
+                self.kernel(Op::AddDays, vec![left, days], a)
             }
             (_, Plus, &MONTHS) if is_datetime(&a) => {
-                self.kernel("add_months", time::add_months, vec![left, right], a)
+                self.kernel(Op::AddMonths, vec![left, right], a)
             }
             (_, Plus, &DAYS | &MICROS) if is_datetime(&a) || is_text(&a) => {
                 let start = if a == LOCAL { left } else { self.cast(left, &self.instant())? };
                 let returns = start.data_type.clone();
-                let sum =
-                    self.kernel("add_interval", time::add_micros, vec![start, right], returns);
+                let sum = self.kernel(Op::AddInterval, vec![start, right], returns);
                 if is_text(&a) { self.cast(sum, &STRING)? } else { sum }
             }
             (_, Plus, _) if is_interval(&a) && is_interval(&b) => {
                 let sum = self.common_type("`+`", [&a, &b])?;
-                self.kernel("add_intervals", time::add_intervals, vec![left, right], sum)
+                self.kernel(Op::AddIntervals, vec![left, right], sum)
             }
             (_, Multiply, _) if is_interval(&a) && b.is_integer() => {
                 let product = if a == MONTHS { MONTHS } else { MICROS };
-                self.kernel(
-                    "multiply_interval",
-                    time::multiply_interval,
-                    vec![left, right],
-                    product,
-                )
+                self.kernel(Op::MultiplyInterval, vec![left, right], product)
             }
             (_, Minus, _) if [&a, &b].iter().all(|of| is_datetime(of) || is_text(of)) => {
                 let sides = [&a, &b].into_iter().filter(|of| is_datetime(of));
                 let common = self.common_type("`-`", sides)?;
                 let args = vec![self.cast(left, &common)?, self.cast(right, &common)?];
                 let returns = if common == Date32 { DAYS } else { MICROS };
-                self.kernel("subtract_times", time::subtract, args, returns)
+                self.kernel(Op::SubtractTimes, args, returns)
             }
             _ => return Ok(None),
         }))
     }
 }
 
-fn checked(op: Operator) -> (&'static str, Run) {
+fn checked(op: Operator) -> Op {
     match op {
-        Plus => ("add", |input| arithmetic::run(input, Plus)),
-        Minus => ("subtract", |input| arithmetic::run(input, Minus)),
-        Multiply => ("multiply", |input| arithmetic::run(input, Multiply)),
-        Divide => ("divide", |input| arithmetic::run(input, Divide)),
-        Modulo => ("remainder", |input| arithmetic::run(input, Modulo)),
-        _ => ("div", |input| arithmetic::run(input, IntegerDivide)),
+        Plus => Op::Add,
+        Minus => Op::Subtract,
+        Multiply => Op::Multiply,
+        Divide => Op::Divide,
+        Modulo => Op::Remainder,
+        _ => Op::Div,
     }
 }

@@ -6,7 +6,7 @@ use lakeway_core::{Error, Result};
 
 use super::Rules;
 use super::types::{DAYS, digits, is_bytes, is_datetime, is_text, name_of};
-use crate::kernel;
+use crate::kernel::Op;
 use crate::value::Value;
 
 /// A double holds every decimal of this many digits.
@@ -31,7 +31,7 @@ impl Rules {
             let (from, to) = (name_of(from), name_of(to));
             return Err(Error::unsupported(format!("a cast of {from} to {to} is not supported")));
         }
-        Ok(self.kernel("cast", kernel::cast::run, vec![value], to.clone()))
+        Ok(self.kernel(Op::Cast, vec![value], to.clone()))
     }
 }
 

@@ -13,13 +13,14 @@ use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::logical_expr::{Case, Expr, Operator, binary_expr};
 use lakeway_core::types::UTC;
 use lakeway_core::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use self::types::{is_fractional, is_text, mismatch};
 use crate::Flavor;
 use crate::value::Value;
 
 /// What becomes of overflow, division by zero and malformed text.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Mode {
     /// Integers wrap, and the rest is NULL.
     Legacy,
@@ -29,7 +30,7 @@ pub(crate) enum Mode {
     Try,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Rules {
     pub(crate) mode: Mode,
     pub(crate) zone: Arc<str>,

@@ -1,5 +1,6 @@
 //! Rows that a file holds and its table no longer does.
 
+use std::any::Any;
 use std::fmt::Debug;
 
 use async_trait::async_trait;
@@ -16,7 +17,7 @@ pub fn position_field() -> FieldRef {
 
 /// What is deleted from one file, not yet read.
 #[async_trait]
-pub trait Deletes: Debug + Send + Sync {
+pub trait Deletes: Any + Debug + Send + Sync {
     /// The columns of the scan, by position, whose values decide it.
     fn columns(&self) -> Vec<usize>;
 

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
 use datafusion::common::{ColumnStatistics, ScalarValue, Statistics, project_schema};
-use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::listing::{FileRange, PartitionedFile};
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, FileSource};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
@@ -128,11 +128,23 @@ fn groups(mut files: Vec<ScanFile>, wanted: usize) -> Vec<FileGroup> {
     let count = wanted.clamp(1, files.len());
     let mut groups = vec![Vec::new(); count];
     for (position, file) in files.into_iter().enumerate() {
-        let mut entry = PartitionedFile::new("", file.file.size);
-        entry.object_meta.location = file.file.location.path().clone();
-        entry.statistics = file.statistics.clone();
-        groups[position % count].push(entry.with_extension(file));
+        groups[position % count].push(entry(file, None));
     }
     ahead::link(groups.iter_mut().flatten());
     groups.into_iter().map(FileGroup::new).collect()
+}
+
+/// One partition of a scan of a [`LakeSource`]: these files, or these byte ranges of them.
+pub fn file_group(files: impl Iterator<Item = (ScanFile, Option<FileRange>)>) -> FileGroup {
+    let mut entries: Vec<_> = files.map(|(file, range)| entry(file, range)).collect();
+    ahead::link(entries.iter_mut());
+    FileGroup::new(entries)
+}
+
+fn entry(file: ScanFile, range: Option<FileRange>) -> PartitionedFile {
+    let mut entry = PartitionedFile::new("", file.file.size);
+    entry.object_meta.location = file.file.location.path().clone();
+    entry.statistics = file.statistics.clone();
+    entry.range = range;
+    entry.with_extension(file)
 }

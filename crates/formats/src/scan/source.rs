@@ -66,9 +66,35 @@ impl LakeSource {
         }
     }
 
+    /// This source with a filter, which prunes files and pages.
+    #[must_use]
+    pub fn with_filter(self, filter: Arc<dyn PhysicalExpr>) -> Self {
+        Self { parquet: self.parquet.with_predicate(filter), ..self }
+    }
+
+    /// The table's name.
+    pub fn table(&self) -> &str {
+        &self.table
+    }
+
+    /// The catalog's storage.
+    pub fn storage(&self) -> &Arc<Storage> {
+        &self.storage
+    }
+
+    /// How each column is found in a file.
+    pub fn matches(&self) -> &[FieldMatch] {
+        &self.matches
+    }
+
+    /// The session's options for Parquet.
+    pub fn options(&self) -> &TableParquetOptions {
+        self.parquet.table_parquet_options()
+    }
+
     /// Whether the plan leaves it to the scan to drop the rows that fail its filter.
     pub(super) fn promises_filtering(&self) -> bool {
-        self.parquet.table_parquet_options().global.pushdown_filters
+        self.options().global.pushdown_filters
     }
 
     /// Wraps what the Parquet source made of itself.

@@ -7,6 +7,7 @@ mod file;
 mod spill;
 mod tasks;
 
+use std::any::Any;
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -16,16 +17,15 @@ use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::execution::TaskContext;
-use datafusion::parquet::basic::{BrotliLevel, Compression, GzipLevel, ZstdLevel};
 use datafusion::parquet::file::metadata::ParquetMetaData;
 use datafusion::physical_plan::ExecutionPlan;
-use lakeway_core::{Error, Result, ResultExt, io};
+use lakeway_core::{Result, ResultExt, io};
 use lakeway_storage::{Location, Storage, Uncommitted};
 
-pub use self::encode::{Encoding, OrcCompression};
+pub use self::encode::{Encoding, OrcCompression, ParquetSettings};
 
 /// Says which partition each row belongs to, and where that partition's new files go.
-pub trait Partitioner: Debug + Send + Sync {
+pub trait Partitioner: Any + Debug + Send + Sync {
     /// The types of a partition's values; none for an unpartitioned table.
     fn key_types(&self) -> Vec<DataType>;
 
@@ -59,6 +59,26 @@ pub trait Commit: Debug + Send + Sync {
     /// is cancelled. After an error the files are deleted, unless its kind is `CommitUnknown`.
     async fn commit(&self, files: Vec<WrittenFile>) -> Result<()>;
 }
+
+/// Has the files of a write made elsewhere, such as on a cluster.
+#[async_trait]
+pub trait RemoteWriter: Debug + Send + Sync {
+    /// Whether it writes the rows of `input`.
+    fn takes(&self, input: &dyn ExecutionPlan) -> bool;
+
+    /// Has every row written once, and adds the files to `uncommitted`.
+    async fn write_all(
+        &self,
+        write: &Write,
+        uncommitted: &Uncommitted,
+        input: Arc<dyn ExecutionPlan>,
+        context: &Arc<TaskContext>,
+    ) -> Result<Vec<WrittenFile>>;
+}
+
+/// The extension of a session's configuration that holds its [`RemoteWriter`].
+#[derive(Debug)]
+pub struct Delegate(pub Box<dyn RemoteWriter>);
 
 /// A finished data file.
 #[derive(Debug)]
@@ -121,7 +141,12 @@ impl Write {
     ) -> Result<u64> {
         let uncommitted = Arc::new(Uncommitted::new(Arc::clone(&self.storage)));
         let prepared = async {
-            let files = tasks::write_all(&self, &uncommitted, input, Arc::clone(&context)).await?;
+            let files = match context.session_config().get_extension::<Delegate>() {
+                Some(delegate) if delegate.0.takes(&*input) => {
+                    delegate.0.write_all(&self, &uncommitted, input, &context).await?
+                }
+                _ => tasks::write_all(&self, &uncommitted, input, Arc::clone(&context)).await?,
+            };
             self.commit.prepare(&context).await.map(|()| files)
         };
         let outcome = match prepared.await {
@@ -138,23 +163,4 @@ impl Write {
         };
         outcome.context(|| format!("writing to table `{}`", self.table))
     }
-}
-
-/// A Parquet codec by the name that Hive, Spark and Iceberg give it, in any case.
-pub fn parse_compression(codec: &str, level: Option<u32>) -> Result<Compression> {
-    let compression = match codec.trim().to_ascii_lowercase().as_str() {
-        "none" | "uncompressed" => Ok(Compression::UNCOMPRESSED),
-        "snappy" => Ok(Compression::SNAPPY),
-        "lz4" => Ok(Compression::LZ4),
-        "lz4_raw" | "lz4raw" => Ok(Compression::LZ4_RAW),
-        "gzip" => level.map_or(Ok(GzipLevel::default()), GzipLevel::try_new).map(Compression::GZIP),
-        "brotli" => {
-            level.map_or(Ok(BrotliLevel::default()), BrotliLevel::try_new).map(Compression::BROTLI)
-        }
-        "zstd" => level
-            .map_or(Ok(ZstdLevel::default()), |level| ZstdLevel::try_new(level.cast_signed()))
-            .map(Compression::ZSTD),
-        _ => return Err(Error::unsupported(format!("cannot write the compression `{codec}`"))),
-    };
-    compression.map_err(Error::invalid)
 }

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use datafusion::parquet::file::properties::WriterProperties;
 use lakeway_core::{Error, Result};
 use lakeway_formats::{
-    Delimiters, Encoding, FileFormat, OrcCompression, Syntax, TextFormat, parse_compression,
+    Delimiters, Encoding, FileFormat, OrcCompression, ParquetSettings, Syntax, TextFormat,
 };
 
 use crate::definition::Definition;
@@ -41,9 +40,7 @@ fn columnar(definition: &Definition) -> Result<Option<Encoding>> {
     };
     Ok(match definition.format {
         FileFormat::Parquet => {
-            let codec = parse_compression(codec("parquet.compression"), None)?;
-            let properties = WriterProperties::builder().set_compression(codec).build();
-            Some(Encoding::HiveParquet(properties.into()))
+            Some(Encoding::HiveParquet(ParquetSettings::new(codec("parquet.compression"), None)?))
         }
         FileFormat::Orc => Some(Encoding::Orc(OrcCompression::parse(codec("orc.compress"))?)),
         FileFormat::Avro | FileFormat::Text(_) => None,

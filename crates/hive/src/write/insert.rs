@@ -23,7 +23,8 @@ pub(crate) fn insert(table: HiveTable, overwrite: Option<&Overwrite>) -> Result<
     // What is wrong with the statement is said before its query runs.
     Replaced::by(&table.definition, overwrite, Clock::default())?;
     let staging = Staging::new(table)?;
-    super::write(Arc::clone(&staging), Arc::new(Insert { staging, overwrite: overwrite.cloned() }))
+    let commit = Insert { staging: Arc::clone(&staging), overwrite: overwrite.cloned() };
+    super::write(&staging, Arc::new(commit))
 }
 
 pub(crate) async fn truncate(table: &HiveTable, partition: &PartitionValues) -> Result<()> {

@@ -5,6 +5,7 @@ mod folders;
 mod insert;
 mod journal;
 mod new_table;
+mod partitioner;
 mod plan;
 mod publish;
 mod staging;
@@ -21,6 +22,7 @@ use tracing::Instrument;
 pub(crate) use self::insert::{insert, truncate};
 pub(crate) use self::journal::committed_files;
 pub(crate) use self::new_table::{WRITE_ID, check_absent, check_folder_is_free, create_with_rows};
+pub use self::partitioner::HivePartitioner;
 use self::publish::Publication;
 use self::staging::Staging;
 use crate::columns::HiveColumn;
@@ -59,14 +61,14 @@ async fn observed(table: &HiveTable, commit: impl Future<Output = Result<()>>) -
     Ok(())
 }
 
-fn write(staging: Arc<Staging>, commit: Arc<dyn Commit>) -> Result<Write> {
+fn write(staging: &Staging, commit: Arc<dyn Commit>) -> Result<Write> {
     let table = staging.table.clone();
     let definition = &table.definition;
     check_writable(definition)?;
     let layout = Layout {
         schema: Arc::clone(&definition.schema),
         stored_columns: (0..definition.columns.stored_count).collect(),
-        partitioner: staging,
+        partitioner: Arc::new(HivePartitioner::new(staging)),
         encoding: encoding(definition)?,
         target_file_size: TARGET_FILE_SIZE,
     };

@@ -58,7 +58,7 @@ async fn is_folder_empty(table: &HiveTable) -> Result<bool> {
 pub(crate) async fn create_with_rows(table: HiveTable, rows: Rows) -> Result<u64> {
     let new_folder = table.definition.location.local_path().filter(|path| !path.exists());
     let staging = Staging::new(table)?;
-    let write = super::write(Arc::clone(&staging), Arc::new(NewTable(Arc::clone(&staging))))?;
+    let write = super::write(&staging, Arc::new(NewTable(Arc::clone(&staging))))?;
     let outcome = Arc::new(write).run(rows.plan, rows.context).await;
     staging.clear().await;
     // After `AlreadyExists`, the folder is the other table's.

@@ -9,25 +9,29 @@ use arrow::row::{RowConverter, Rows, SortField};
 use datafusion::common::HashMap;
 use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::spec::{NestedField, NestedFieldRef, Schema, StructType, Type};
-use lakeway_core::{Error, Result};
+use lakeway_core::{Error, Result, portable};
 use lakeway_formats::{FieldMatch, Scan};
 use lakeway_storage::Storage;
+use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
+use super::DeleteFile;
 use crate::manifest::{CONCURRENT_READS, LiveFile};
 use crate::scan::{add_column, read_files};
 use crate::schema::{Ids, arrow_schema, field_at, field_matches, locate};
 use crate::state::TableState;
 
 /// The delete files of one partition that compare the same fields.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct KeyGroup {
     /// A column for each field: itself, or structs with nothing else in them down to it.
+    #[serde(with = "portable")]
     columns: ArrowSchema,
     matches: Vec<FieldMatch>,
     depths: Vec<usize>,
     /// Oldest first.
-    files: Vec<LiveFile>,
+    files: Vec<DeleteFile>,
+    #[serde(skip)]
     keys: OnceCell<Arc<Keys>>,
 }
 
@@ -55,14 +59,14 @@ impl KeyGroup {
             columns: ArrowSchema::new(fields),
             matches,
             depths,
-            files,
+            files: DeleteFile::all(&files)?,
             keys: OnceCell::new(),
         })
     }
 
     /// How many of its files apply to data with this sequence number.
     pub(super) fn newer_than(&self, sequence: i64) -> usize {
-        self.files.len() - self.files.partition_point(|file| file.sequence() <= sequence)
+        self.files.len() - self.files.partition_point(|file| file.sequence <= sequence)
     }
 
     /// Where its columns are in `scan`, to which those that are missing are added.
@@ -98,11 +102,11 @@ impl KeyGroup {
     async fn read_file(
         &self,
         storage: &Arc<Storage>,
-        file: &LiveFile,
+        file: &DeleteFile,
     ) -> Result<(i64, Vec<RecordBatch>)> {
         let (columns, matches) = (self.columns.clone(), self.matches.clone());
         let batches = read_files(storage, columns, matches, vec![file.scan_file()?])?;
-        Ok((file.sequence(), batches.try_collect().await?))
+        Ok((file.sequence, batches.try_collect().await?))
     }
 }
 

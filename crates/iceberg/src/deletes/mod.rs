@@ -1,6 +1,8 @@
 //! Delete files: which of them apply to a data file, and the rows that they remove.
 
 mod equality;
+mod file;
+mod list;
 mod positions;
 mod vector;
 mod write;
@@ -16,8 +18,11 @@ use lakeway_core::Result;
 use lakeway_formats::{DeletedRows, Deletes, Scan};
 use lakeway_storage::Storage;
 use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
 
 use self::equality::KeyGroup;
+pub(crate) use self::file::DeleteFile;
+pub use self::list::DeleteList;
 pub(crate) use self::positions::{deleted_positions, referenced_file};
 pub(crate) use self::write::{DeletedPositions, write_deletes};
 use crate::manifest::{LiveFile, Partition};
@@ -104,10 +109,13 @@ impl DeleteIndex {
         }
         Ok(Some(Arc::new(FileDeletes {
             storage: Arc::clone(&scan.storage),
-            data: data.clone(),
-            positions,
-            also: also.cloned().unwrap_or_default(),
-            columns: groups.iter().flat_map(|group| group.columns_in(scan)).collect(),
+            own: OwnDeletes {
+                path: data.path().to_owned(),
+                sequence: data.sequence(),
+                positions: DeleteFile::all(&positions)?,
+                also: also.cloned().unwrap_or_default(),
+                columns: groups.iter().flat_map(|group| group.columns_in(scan)).collect(),
+            },
             groups,
         })))
     }
@@ -125,10 +133,19 @@ impl DeleteIndex {
 #[derive(Debug)]
 struct FileDeletes {
     storage: Arc<Storage>,
-    data: LiveFile,
-    positions: Vec<LiveFile>,
-    also: RoaringTreemap,
+    own: OwnDeletes,
     groups: Vec<Arc<KeyGroup>>,
+}
+
+/// What a data file does not share with others.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct OwnDeletes {
+    path: String,
+    sequence: i64,
+    positions: Vec<DeleteFile>,
+    /// Only a rewrite has these, and it reads its files itself.
+    #[serde(skip)]
+    also: RoaringTreemap,
     /// Those of each group in turn.
     columns: Vec<usize>,
 }
@@ -136,17 +153,17 @@ struct FileDeletes {
 #[async_trait]
 impl Deletes for FileDeletes {
     fn columns(&self) -> Vec<usize> {
-        self.columns.clone()
+        self.own.columns.clone()
     }
 
     async fn load(&self) -> Result<Box<dyn DeletedRows>> {
-        let stored = deleted_positions(&self.storage, &self.positions, self.data.path()).await?;
+        let stored = deleted_positions(&self.storage, &self.own.positions, &self.own.path).await?;
         let mut keys = Vec::new();
         for group in &self.groups {
             keys.push(group.load(&self.storage).await?);
         }
-        let positions = (stored | &self.also).iter().map(u64::cast_signed).collect();
-        Ok(Box::new(Loaded { positions, keys, sequence: self.data.sequence() }))
+        let positions = (stored | &self.own.also).iter().map(u64::cast_signed).collect();
+        Ok(Box::new(Loaded { positions, keys, sequence: self.own.sequence }))
     }
 }
 

@@ -10,9 +10,10 @@ use datafusion::object_store::ObjectStoreExt;
 use futures::TryStreamExt;
 use lakeway_core::{Error, Result, ResultExt};
 use lakeway_formats::{FieldMatch, FileCache};
-use lakeway_storage::{Storage, storage_error};
+use lakeway_storage::{FileInfo, Location, Storage, storage_error};
 use roaring::RoaringTreemap;
 
+use super::file::{Content, DeleteFile, Vector};
 use super::vector;
 use crate::manifest::{LiveFile, concurrently};
 use crate::scan::read_files;
@@ -52,7 +53,7 @@ fn path_bounds(deletes: &LiveFile) -> Option<(&[u8], &[u8])> {
 /// The positions that `files` delete from the data file at `path`.
 pub(crate) async fn deleted_positions(
     storage: &Arc<Storage>,
-    files: &[LiveFile],
+    files: &[DeleteFile],
     path: &str,
 ) -> Result<RoaringTreemap> {
     let loaded = concurrently(files.iter().map(|file| load(storage, file)).collect()).await?;
@@ -60,35 +61,29 @@ pub(crate) async fn deleted_positions(
     Ok(own.fold(RoaringTreemap::new(), |all, positions| all | positions))
 }
 
-async fn load(storage: &Arc<Storage>, file: &LiveFile) -> Result<Arc<ByPath>> {
-    let mut key = file.info()?;
-    if !file.is_deletion_vector() {
-        return POSITIONS.get(storage, &key, read_rows(storage, file)).await;
-    }
+async fn load(storage: &Arc<Storage>, file: &DeleteFile) -> Result<Arc<ByPath>> {
+    let Content::Vector(vector) = &file.content else {
+        return POSITIONS.get(storage, &file.file, read_rows(storage, file)).await;
+    };
     // One Puffin file holds many vectors.
-    key.version = file.number("content_offset").map(|offset| offset.to_string());
-    POSITIONS.get(storage, &key, read_vector(storage, file)).await.context(|| file.path())
+    let key = FileInfo { version: Some(vector.offset.to_string()), ..file.file.clone() };
+    let read = read_vector(storage, &key.location, vector);
+    POSITIONS.get(storage, &key, read).await.context(|| &key.location)
 }
 
-async fn read_vector(storage: &Storage, file: &LiveFile) -> Result<ByPath> {
-    let number = |field| u64::try_from(file.number(field)?).ok();
-    let (Some(path), Some(offset), Some(length)) =
-        (referenced_file(file), number("content_offset"), number("content_size_in_bytes"))
-    else {
-        return Err(Error::corrupt("the manifest does not say where its deletion vector is"));
-    };
-    let location = file.info()?.location;
-    let blob = storage.store(&location)?.get_range(location.path(), offset..offset + length).await;
-    let positions = vector::decode(&blob.map_err(|error| storage_error(&location, error))?)?;
-    if positions.len() != file.rows().unsigned_abs() {
+async fn read_vector(storage: &Storage, location: &Location, listed: &Vector) -> Result<ByPath> {
+    let range = listed.offset..listed.offset + listed.length;
+    let blob = storage.store(location)?.get_range(location.path(), range).await;
+    let positions = vector::decode(&blob.map_err(|error| storage_error(location, error))?)?;
+    if positions.len() != listed.rows {
         return Err(Error::corrupt(
             "a deletion vector does not have the rows that its manifest counts",
         ));
     }
-    Ok(HashMap::from([(path.to_owned(), positions)]))
+    Ok(HashMap::from([(listed.data_file.clone(), positions)]))
 }
 
-async fn read_rows(storage: &Arc<Storage>, file: &LiveFile) -> Result<ByPath> {
+async fn read_rows(storage: &Arc<Storage>, file: &DeleteFile) -> Result<ByPath> {
     let columns =
         [(PATH_ID, "file_path", DataType::Utf8View), (POSITION_ID, "pos", DataType::Int64)];
     let fields = columns.clone().map(|(_, name, data_type)| Field::new(name, data_type, false));

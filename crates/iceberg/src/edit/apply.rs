@@ -24,7 +24,7 @@ use super::Edit;
 use super::removed::Removed;
 use crate::commit::{Checks, NewSnapshot, Removal, pack};
 use crate::deletes::{
-    DeleteIndex, DeletedPositions, deleted_positions, referenced_file, write_deletes,
+    DeleteFile, DeleteIndex, DeletedPositions, deleted_positions, referenced_file, write_deletes,
 };
 use crate::manifest::{ContentFile, Detail, LiveFile, all_files, concurrently, manifest_list};
 use crate::write::{self, Rewrite, Shape, lineage_fields, streams_as_plan};
@@ -283,8 +283,8 @@ impl Job {
         positions: RoaringTreemap,
     ) -> Result<(DeletedPositions, Vec<LiveFile>)> {
         let earlier = self.deletes.position_files(&data)?;
-        let before =
-            deleted_positions(&self.edit.table.state.storage, &earlier, data.path()).await?;
+        let files = DeleteFile::all(&earlier)?;
+        let before = deleted_positions(&self.edit.table.state.storage, &files, data.path()).await?;
         Ok((DeletedPositions { data, positions: positions | before }, earlier))
     }
 }

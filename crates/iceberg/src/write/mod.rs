@@ -19,7 +19,7 @@ use lakeway_core::{Error, Overwrite, PartitionValues, Result};
 use lakeway_formats::{Commit, Layout, Write, WrittenFile};
 
 pub(crate) use self::metrics::MetricsModes;
-use self::partitioner::SpecPartitioner;
+pub use self::partitioner::SpecPartitioner;
 pub(crate) use self::rewrite::{Rewrite, lineage_fields, streams_as_plan};
 pub(crate) use self::settings::target_file_size;
 use crate::commit::{NewSnapshot, Removal, Target};

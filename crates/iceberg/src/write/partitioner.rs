@@ -1,16 +1,15 @@
 //! Which partition of the table's current spec each row belongs to, and what it is sorted by.
 
-use std::sync::Arc;
-
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use arrow::util::display::array_value_to_string;
 use datafusion::common::ScalarValue;
-use iceberg::spec::{NullOrder, PartitionSpecRef, Schema, SortDirection, SortOrder, Transform};
-use lakeway_core::{Error, Result, ResultExt};
+use iceberg::spec::{NullOrder, Schema, SortDirection, SortOrder, Transform};
+use lakeway_core::{Error, Result, ResultExt, portable};
 use lakeway_formats::Partitioner;
 use lakeway_storage::Location;
+use serde::{Deserialize, Serialize};
 use url::form_urlencoded::byte_serialize;
 
 use crate::schema::{field_at, locate};
@@ -21,7 +20,7 @@ use crate::transform::BoundTransform;
 const MAX_FOLDER_NAME: usize = 200;
 
 /// A transform of a column, or of a field in one.
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Term {
     path: Vec<usize>,
     transform: BoundTransform,
@@ -42,10 +41,12 @@ impl Term {
     }
 }
 
-#[derive(Debug)]
-pub(super) struct SpecPartitioner {
-    spec: PartitionSpecRef,
+/// Sends the files of a write to an Iceberg table to their partitions' folders.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SpecPartitioner {
+    names: Vec<String>,
     fields: Vec<Term>,
+    #[serde(with = "portable")]
     order: Vec<(Term, SortOptions)>,
     data_folder: Location,
 }
@@ -69,7 +70,7 @@ impl SpecPartitioner {
             ))
         });
         Ok(Self {
-            spec: Arc::clone(spec),
+            names: spec.fields().iter().map(|field| field.name.clone()).collect(),
             fields: fields.collect::<Result<_>>()?,
             order: order.collect::<Result<_>>()?,
             data_folder: state.data_folder()?,
@@ -96,8 +97,8 @@ impl Partitioner for SpecPartitioner {
 
     fn folder(&self, key: &[ScalarValue]) -> Result<Location> {
         let mut folder = self.data_folder.clone();
-        for (field, value) in self.spec.fields().iter().zip(key) {
-            let parts = [field.name.clone(), label(field.transform, value)];
+        for ((name, term), value) in self.names.iter().zip(&self.fields).zip(key) {
+            let parts = [name.clone(), label(term.transform.transform, value)];
             let name =
                 parts.map(|part| byte_serialize(part.as_bytes()).collect::<String>()).join("=");
             folder = folder.join(&name[..name.floor_char_boundary(MAX_FOLDER_NAME)])?;

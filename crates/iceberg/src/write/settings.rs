@@ -2,10 +2,8 @@
 
 use std::num::NonZero;
 
-use datafusion::parquet::file::properties::WriterProperties;
-use datafusion::parquet::schema::types::ColumnPath;
 use lakeway_core::{Error, Result};
-use lakeway_formats::{Encoding, parse_compression};
+use lakeway_formats::{Encoding, ParquetSettings};
 
 use crate::state::TableState;
 
@@ -33,24 +31,19 @@ pub(super) fn encoding(state: &TableState) -> Result<Encoding> {
     let codec = state.text("write.parquet.compression-codec").unwrap_or("zstd");
     let level = state.property("write.parquet.compression-level")?;
     let row_group = size("write.parquet.row-group-size-bytes")?.unwrap_or(DEFAULT_ROW_GROUP_BYTES);
-    let mut builder = WriterProperties::builder()
-        .set_compression(parse_compression(codec, level)?)
-        .set_max_row_group_bytes(Some(row_group));
-    if let Some(bytes) = size("write.parquet.page-size-bytes")? {
-        builder = builder.set_data_page_size_limit(bytes);
-    }
-    if let Some(rows) = size("write.parquet.page-row-limit")? {
-        builder = builder.set_data_page_row_count_limit(rows);
-    }
-    if let Some(bytes) = size("write.parquet.dict-size-bytes")? {
-        builder = builder.set_dictionary_page_size_limit(bytes);
-    }
+    let mut settings = ParquetSettings {
+        row_group_bytes: Some(row_group),
+        page_bytes: size("write.parquet.page-size-bytes")?,
+        page_rows: size("write.parquet.page-row-limit")?,
+        dictionary_bytes: size("write.parquet.dict-size-bytes")?,
+        ..ParquetSettings::new(codec, level)?
+    };
     for key in state.metadata.properties().keys() {
-        if let Some(column) = key.strip_prefix(BLOOM_FILTER) {
-            let path = ColumnPath::new(column.split('.').map(str::to_owned).collect());
-            builder =
-                builder.set_column_bloom_filter_enabled(path, state.property(key)? == Some(true));
+        if let Some(column) = key.strip_prefix(BLOOM_FILTER)
+            && state.property(key)? == Some(true)
+        {
+            settings.bloom_filters.push(column.to_owned());
         }
     }
-    Ok(Encoding::Parquet(Box::new(builder.build())))
+    Ok(Encoding::Parquet(settings))
 }

@@ -372,6 +372,7 @@ impl<'a> Planner<'a> {
         }
         let mut state = self.state.clone();
         state.register_catalog_list(Arc::new(list));
+        crate::to_timestamp::mend(&mut state)?;
         let options = &mut state.config_mut().options_mut().catalog;
         options.default_catalog.clear();
         options.default_schema.clear();

@@ -24,6 +24,7 @@ use datafusion::prelude::{DataFrame, SessionContext};
 use lakeway_core::{Catalog, Error, ErrorKind, LakeCatalog};
 
 use self::create_table::Mode;
+pub(crate) use self::edit::functions::EditFunction;
 pub use self::set::changed_key;
 pub use self::show::matches_wildcards;
 pub use self::show_create::{quote_name, quote_string};

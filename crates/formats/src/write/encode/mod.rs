@@ -3,24 +3,26 @@
 mod hive_parquet;
 mod orc;
 mod parquet;
+mod settings;
 mod text;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Field, SchemaRef};
 use datafusion::parquet::file::metadata::ParquetMetaData;
-use datafusion::parquet::file::properties::WriterProperties;
 use lakeway_core::{Error, ErrorKind, Result, ResultExt};
+use serde::{Deserialize, Serialize};
 
 pub use self::orc::OrcCompression;
+pub use self::settings::ParquetSettings;
 use crate::Delimiters;
 
 /// How new files are encoded.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Encoding {
     /// Parquet, with its compression, row group size and so on.
-    Parquet(Box<WriterProperties>),
+    Parquet(ParquetSettings),
     /// Parquet as every Hive reads it: instants as INT96, and decimals as bytes of a fixed length.
-    HiveParquet(Box<WriterProperties>),
+    HiveParquet(ParquetSettings),
     /// ORC, in Hive's calendar.
     Orc(OrcCompression),
     /// Hive's delimited text. A value that would not read back the same stops the write.
@@ -50,11 +52,11 @@ impl Encoding {
     pub(super) fn encoder(&self, schema: &SchemaRef) -> Result<Box<dyn Encoder>> {
         schema.fields().iter().try_for_each(|field| self.check(field))?;
         Ok(match self {
-            Self::Parquet(properties) => {
-                Box::new(parquet::ParquetEncoder::new(schema, properties, None)?)
+            Self::Parquet(settings) => {
+                Box::new(parquet::ParquetEncoder::new(schema, &settings.properties()?, None)?)
             }
-            Self::HiveParquet(properties) => {
-                Box::new(hive_parquet::HiveParquetEncoder::new(schema, properties)?)
+            Self::HiveParquet(settings) => {
+                Box::new(hive_parquet::HiveParquetEncoder::new(schema, &settings.properties()?)?)
             }
             Self::Orc(compression) => Box::new(orc::OrcEncoder::new(schema, *compression)?),
             Self::Text(delimiters) => Box::new(text::TextEncoder::new(delimiters.clone())),

@@ -16,6 +16,7 @@ use orc_rust::ArrowWriterBuilder;
 use orc_rust::compression::CompressionType;
 use orc_rust::proto::{CalendarKind, ColumnStatistics, Footer, PostScript};
 use prost::Message;
+use serde::{Deserialize, Serialize};
 
 use super::{Encoder, encoding_error};
 use crate::calendar::{MICROS_PER_DAY, julian_day};
@@ -30,21 +31,39 @@ const STRIPE_BYTES: usize = 64 << 20;
 /// The first that a writer other than Java's may claim. Hive 2 fails on the one of `orc-rust`.
 const WRITER_VERSION: u32 = 6;
 
-/// The codec of an ORC file, if it has one.
-#[derive(Debug, Clone, Copy)]
-pub struct OrcCompression(Option<CompressionType>);
+/// The codec of an ORC file.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "they are ORC's names")]
+pub enum OrcCompression {
+    None,
+    Zlib,
+    Snappy,
+    Lz4,
+    Zstd,
+}
 
 impl OrcCompression {
     /// By the name that Hive and Spark give it, in any case.
     pub fn parse(codec: &str) -> Result<Self> {
-        Ok(Self(match codec.trim().to_ascii_lowercase().as_str() {
-            "none" | "uncompressed" => None,
-            "zlib" => Some(CompressionType::Zlib),
-            "snappy" => Some(CompressionType::Snappy),
-            "lz4" => Some(CompressionType::Lz4),
-            "zstd" => Some(CompressionType::Zstd),
+        Ok(match codec.trim().to_ascii_lowercase().as_str() {
+            "none" | "uncompressed" => Self::None,
+            "zlib" => Self::Zlib,
+            "snappy" => Self::Snappy,
+            "lz4" => Self::Lz4,
+            "zstd" => Self::Zstd,
             _ => return Err(Error::unsupported(format!("cannot write the compression `{codec}`"))),
-        }))
+        })
+    }
+
+    fn apply<W: std::io::Write>(self, builder: ArrowWriterBuilder<W>) -> ArrowWriterBuilder<W> {
+        let codec = match self {
+            Self::None => return builder,
+            Self::Zlib => CompressionType::Zlib,
+            Self::Snappy => CompressionType::Snappy,
+            Self::Lz4 => CompressionType::Lz4,
+            Self::Zstd => CompressionType::Zstd,
+        };
+        builder.with_compression(codec)
     }
 }
 
@@ -99,7 +118,7 @@ impl OrcEncoder {
 fn encode(schema: &SchemaRef, codec: OrcCompression, batches: Vec<RecordBatch>) -> Result<Bytes> {
     let mut file = Vec::new();
     let builder = ArrowWriterBuilder::new(&mut file, Arc::clone(schema));
-    let builder = codec.0.into_iter().fold(builder, ArrowWriterBuilder::with_compression);
+    let builder = codec.apply(builder);
     let mut writer = builder.try_build().map_err(encoding_error)?;
     batches.into_iter().try_for_each(|batch| writer.write(&batch)).map_err(encoding_error)?;
     writer.close().map_err(encoding_error)?;

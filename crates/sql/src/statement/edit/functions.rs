@@ -9,31 +9,43 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 use lakeway_core::Error;
+use serde::{Deserialize, Serialize};
 
 /// `parent` with `value` at `path`. As in Spark, a NULL struct on the way becomes one of NULLs.
 pub(super) fn with_field(parent: Expr, path: Vec<usize>, value: Expr) -> Expr {
-    call(Kind::WithField(path), parent, value)
+    call(EditFunction::WithField(path), parent, value)
 }
 
 /// `value`, or an error where `repeated` is true.
 pub(super) fn matched_once(value: Expr, repeated: Expr) -> Expr {
-    call(Kind::MatchedOnce, value, repeated)
+    call(EditFunction::MatchedOnce, value, repeated)
 }
 
-fn call(kind: Kind, first: Expr, second: Expr) -> Expr {
-    let signature = Signature::any(2, Volatility::Immutable);
-    ScalarUDF::from(Function { kind, signature }).call(vec![first, second])
+fn call(kind: EditFunction, first: Expr, second: Expr) -> Expr {
+    ScalarUDF::from(kind).call(vec![first, second])
+}
+
+impl EditFunction {
+    pub(crate) fn of(function: &ScalarUDF) -> Option<Self> {
+        function.inner().downcast_ref::<Function>().map(|function| function.kind.clone())
+    }
+}
+
+impl From<EditFunction> for ScalarUDF {
+    fn from(kind: EditFunction) -> Self {
+        Self::from(Function { kind, signature: Signature::any(2, Volatility::Immutable) })
+    }
 }
 
 /// Takes two arguments, and has the type of the first.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Function {
-    kind: Kind,
+    kind: EditFunction,
     signature: Signature,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-enum Kind {
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum EditFunction {
     WithField(Vec<usize>),
     MatchedOnce,
 }
@@ -41,8 +53,8 @@ enum Kind {
 impl ScalarUDFImpl for Function {
     fn name(&self) -> &str {
         match self.kind {
-            Kind::WithField(_) => "with_field",
-            Kind::MatchedOnce => "matched_once",
+            EditFunction::WithField(_) => "with_field",
+            EditFunction::MatchedOnce => "matched_once",
         }
     }
 
@@ -58,9 +70,9 @@ impl ScalarUDFImpl for Function {
         let first = call.args[0].to_array(call.number_rows)?;
         let second = call.args[1].to_array(call.number_rows)?;
         match &self.kind {
-            Kind::WithField(path) => Ok(replace(&first, path, second)?.into()),
-            Kind::MatchedOnce if second.as_boolean().true_count() == 0 => Ok(first.into()),
-            Kind::MatchedOnce => Err(Error::invalid(
+            EditFunction::WithField(path) => Ok(replace(&first, path, second)?.into()),
+            EditFunction::MatchedOnce if second.as_boolean().true_count() == 0 => Ok(first.into()),
+            EditFunction::MatchedOnce => Err(Error::invalid(
                 "MERGE matched one row of the target with more than one row of the source",
             )
             .into()),

@@ -2,7 +2,7 @@
 //!
 //! DataFusion's own hooks for them lose a `WHERE` that is false or has a subquery.
 
-mod functions;
+pub(super) mod functions;
 mod merge;
 mod parse;
 mod target;
