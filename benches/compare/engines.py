@@ -77,6 +77,13 @@ class Worker:
         self._process.wait()
 
 
+class PlainWorker(Worker):
+    """Lakeway's worker, with none of Lakeway between a statement and DataFusion."""
+
+    def sql(self, statement: str) -> Answer:
+        return self.ask(plain=statement)
+
+
 class Command:
     """The `lakeway` command, in a new process for each statement. Its start counts."""
 

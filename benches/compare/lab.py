@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from compare.engines import Command, Place, Worker
+from compare.engines import Command, Place, PlainWorker, Worker
 from servers import install, network, process
 from servers.errors import HarnessError
 from servers.metastore import Metastore
@@ -21,6 +21,7 @@ from servers.server import Launch
 
 S3_DELAY_MILLISECONDS = 20
 PROGRAMS = Path(os.environ["CARGO_TARGET_DIR"]) / "release"
+_SERVE: list[str | Path] = [PROGRAMS / "lakeway-benches", "serve"]
 _SESSION_CATALOG = "org.apache.iceberg.spark.SparkSessionCatalog"
 
 
@@ -90,7 +91,7 @@ class Lab(ExitStack):
         return worker
 
     def lakeway(self, schema: str = "default") -> Worker:
-        worker = self.datafusion("Lakeway")
+        worker = self.worker("Lakeway", *_SERVE)
         for key, value in self._lakeway_settings().items():
             worker.sql(f"SET {key}={value}")
         worker.sql(f"USE spark_catalog.{schema}")
@@ -100,8 +101,10 @@ class Lab(ExitStack):
         pairs = [f"--conf={key}={value}" for key, value in self._lakeway_settings().items()]
         return Command(self.place, [PROGRAMS / "lakeway", *pairs, "-c", f"USE {schema}"])
 
-    def datafusion(self, name: str = "DataFusion") -> Worker:
-        return _with_decimals(self.worker(name, PROGRAMS / "lakeway-benches", "serve"))
+    def datafusion(self) -> Worker:
+        worker = PlainWorker("DataFusion", self.place, _SERVE)
+        self.callback(worker.close)
+        return _with_decimals(worker)
 
     def iceberg_datafusion(self) -> Worker:
         self._build("--manifest-path", REPOSITORY / "benches/iceberg-datafusion/Cargo.toml")

@@ -20,6 +20,8 @@ use url::Url;
 enum Request {
     /// A statement for Lakeway.
     Sql(String),
+    /// A statement for DataFusion alone.
+    Plain(String),
     /// Makes a folder of Parquet files a table of DataFusion's own.
     Parquet { name: String, path: String },
     /// Makes TPC-H's rows at this scale the tables `datafusion.public.*`.
@@ -46,6 +48,7 @@ pub(crate) async fn run() -> Result<()> {
 async fn answer(ctx: &SessionContext, request: Request) -> Result<Vec<RecordBatch>> {
     match request {
         Request::Sql(sql) => return Ok(ctx.lake_sql(&sql).await?.collect().await?),
+        Request::Plain(sql) => return Ok(ctx.sql(&sql).await?.collect().await?),
         Request::Policy(policy) => policy.install(ctx, "analyst")?,
         Request::Tpch(scale) => tpch::register(ctx, scale)?,
         Request::Parquet { name, path } => {

@@ -24,6 +24,7 @@ mod checks;
 mod deep;
 mod function;
 mod intercept;
+mod joins;
 mod language;
 mod limits;
 mod names;

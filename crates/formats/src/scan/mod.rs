@@ -7,6 +7,7 @@ mod decoded;
 mod deletes;
 mod finish;
 mod footer;
+mod memo;
 mod open;
 mod reader;
 mod sieve;

@@ -18,6 +18,8 @@ use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::metrics::Count;
 use parking_lot::Mutex;
 
+use super::memo::Memo;
+
 type Expr = Arc<dyn PhysicalExpr>;
 
 /// A test that lets a larger share of rows through rests.
@@ -47,6 +49,7 @@ struct Tests {
 #[derive(Debug)]
 struct Test {
     filter: Expr,
+    memo: Option<Memo>,
     /// The share of recent rows that passed.
     passing: Option<f64>,
     resting: u32,
@@ -116,7 +119,7 @@ fn bind(filter: Expr, columns: &mut Vec<ProjectionExpr>) -> Result<Expr> {
 
 impl Test {
     fn new(filter: Expr) -> Self {
-        Self { filter, passing: None, resting: 0, next_rest: RESTS.0 }
+        Self { memo: Memo::new(&filter), filter, passing: None, resting: 0, next_rest: RESTS.0 }
     }
 
     fn if_due(&mut self) -> Option<&mut Self> {
@@ -131,8 +134,10 @@ impl Test {
             return Ok(batch);
         }
         // It may fail on a row that the plan would have dropped before reaching it.
-        let outcome = self.filter.evaluate(&batch).and_then(|value| value.into_array(rows)).ok();
-        let kept = outcome.as_ref().and_then(|values| values.as_boolean_opt());
+        let ask =
+            || self.filter.evaluate(&batch).ok()?.into_array(rows).ok()?.as_boolean_opt().cloned();
+        let kept = self.memo.as_mut().and_then(|memo| memo.test(&batch)).or_else(ask);
+        let kept = kept.as_ref();
         let latest = kept.map_or(1.0, |kept| kept.true_count() as f64 / rows as f64);
         let passing = self.passing.map_or(latest, |old| old + (latest - old) * LATEST_WEIGHT);
         if passing > MAX_PASSING {

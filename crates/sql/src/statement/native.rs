@@ -12,9 +12,9 @@ use lakeway_core::{Action, Error, TableName};
 use crate::checks::unsupported;
 use crate::intercept::{ObjectName, Run, StatementKind};
 use crate::names::Scope;
-use crate::output;
 use crate::planner::Planner;
 use crate::session::Session;
+use crate::{joins, output};
 
 pub(crate) struct Native(pub(super) Statement);
 
@@ -35,7 +35,8 @@ impl Native {
             .into_iter()
             .for_each(|kind| run.set_kind(kind));
         run.admit().await?;
-        let frame = ctx.execute_logical_plan(plan).await?;
+        let (state, plan) = ctx.execute_logical_plan(plan).await?.into_parts();
+        let frame = DataFrame::new(joins::ordering(state, &plan)?, plan);
         if writes && !is_deferred { output::written(run, frame).await } else { Ok(frame) }
     }
 }

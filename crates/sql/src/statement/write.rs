@@ -9,8 +9,8 @@ use super::edit::Edit;
 use super::insert::Insert;
 use crate::checks::unsupported;
 use crate::intercept::{Run, StatementKind};
-use crate::output;
 use crate::syntax::Syntax;
+use crate::{joins, output};
 
 pub(crate) struct Write {
     explain: Option<Explain>,
@@ -59,7 +59,7 @@ impl Write {
                 }
                 None => plan,
             };
-            Ok(DataFrame::new(ctx.state(), plan))
+            Ok(DataFrame::new(joins::ordering(ctx.state(), &plan)?, plan))
         };
         let runs = self.explain.is_none_or(|explain| explain.analyze);
         run.set_kind(match &self.kind {
@@ -79,7 +79,8 @@ impl Write {
                 if !runs {
                     return frame(planned.changes);
                 }
-                let applied = planned.target.apply(&ctx.state(), planned.changes).await;
+                let state = joins::ordering(ctx.state(), &planned.changes)?;
+                let applied = planned.target.apply(&state, planned.changes).await;
                 output::count(run, applied.context(|| format!("table `{}`", planned.relation))?)
             }
         }
