@@ -6,7 +6,17 @@ import sys
 
 from compare import report
 from compare.lab import Lab, Options
-from compare.suites import deletes, formats, lookup, metastore, operations, policy, tpch, writes
+from compare.suites import (
+    cluster,
+    deletes,
+    formats,
+    lookup,
+    metastore,
+    operations,
+    policy,
+    tpch,
+    writes,
+)
 from servers.errors import HarnessError
 from servers.paths import REPOSITORY
 
@@ -22,6 +32,7 @@ SUITES = {
     "memory": writes.memory,
     "policy": policy.run,
     "commits": writes.commits,
+    "cluster": cluster.run,
 }
 OPTIONAL = ["command", "DataFusion", "iceberg-datafusion", "DuckDB", "Sail", "Spark"]
 
@@ -33,7 +44,7 @@ def main() -> None:
     parser.add_argument("--size", type=float, default=1, help="as a share of the standard sizes")
     parser.add_argument("--without", nargs="+", default=[], choices=OPTIONAL, metavar="ENGINE")
     parser.add_argument("--no-build", action="store_true", help="use the last release build")
-    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="update the figures in docs/")
     given = parser.parse_args()
     if unknown := set(given.suites) - set(SUITES):
         parser.error(f"no such benchmark: {', '.join(unknown)}")
@@ -51,7 +62,8 @@ def main() -> None:
         text = "\n\n".join(table.markdown() for table in tables)
         print(f"\n{text}\n", flush=True)
         if given.write:
-            report.write_section(REPOSITORY / "docs/performance.md", name, text)
+            page = "cluster" if name == "cluster" else "performance"
+            report.write_section(REPOSITORY / f"docs/{page}.md", name, text)
             if name == "tpch":
                 report.write_chart(REPOSITORY / "docs/tpch.svg", tables[0].rows)
 

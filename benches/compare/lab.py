@@ -97,9 +97,9 @@ class Lab(ExitStack):
         worker.sql(f"USE spark_catalog.{schema}")
         return worker
 
-    def command(self, schema: str = "default") -> Command:
+    def command(self, schema: str = "default", *more: str) -> Command:
         pairs = [f"--conf={key}={value}" for key, value in self._lakeway_settings().items()]
-        return Command(self.place, [PROGRAMS / "lakeway", *pairs, "-c", f"USE {schema}"])
+        return Command(self.place, [PROGRAMS / "lakeway", *pairs, *more, "-c", f"USE {schema}"])
 
     def datafusion(self) -> Worker:
         worker = PlainWorker("DataFusion", self.place, _SERVE)

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use lakeway::datafusion::prelude::SessionContext;
 use lakeway::hybrid::HybridCatalog;
 use lakeway::{
-    Catalog, Error, LakeCatalog, LakeSql, Properties, Result, Rows, SchemaSpec, Table, TableName,
+    Catalog, LakeCatalog, LakeSql, Properties, Result, Rows, SchemaSpec, Table, TableName,
     TableSpec,
 };
 use lakeway_tests::slt::{self, cells, rows, session};

@@ -91,10 +91,13 @@ impl Catalog for HybridCatalog {
     }
 
     async fn load_table(&self, name: &TableName) -> Result<Arc<dyn Table>> {
-        match self.iceberg.load_table(name).await.if_found()? {
-            Some(table) => Ok(table),
-            None => self.delegate.load_table(name).await,
-        }
+        lakeway_metastore::fetching_once(async {
+            match self.iceberg.load_table(name).await.if_found()? {
+                Some(table) => Ok(table),
+                None => self.delegate.load_table(name).await,
+            }
+        })
+        .await
     }
 
     async fn create_table(

@@ -50,9 +50,11 @@ impl Gravitino {
     }
 
     /// Checks the server and the metalake, and registers each relational catalog under its name.
-    /// No catalog's backend is touched until a statement uses it.
+    /// No catalog's backend is touched until a statement uses it. The session also gets
+    /// [Lakeway's optimizer rules](lakeway_sql::add_optimizer_rules).
     pub async fn register(&self, ctx: &SessionContext) -> Result<Plugin> {
         add_providers(ctx);
+        lakeway_sql::add_optimizer_rules(ctx);
         self.0.register(ctx).await
     }
 }

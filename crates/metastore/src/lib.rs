@@ -24,6 +24,7 @@ mod lock;
 mod metastore;
 mod model;
 mod names;
+mod once;
 mod schemas;
 mod thrift;
 
@@ -36,4 +37,5 @@ pub use model::{
     Table, TableType,
 };
 pub use names::{NULL_PARTITION, check_name, partition_name, partition_values};
+pub use once::fetching_once;
 pub use schemas::{alter_schema, create_schema, describe_schema};

@@ -24,10 +24,10 @@ mod checks;
 mod deep;
 mod function;
 mod intercept;
-mod joins;
 mod language;
 mod limits;
 mod names;
+mod optimizer;
 mod output;
 mod planner;
 mod script;
@@ -50,6 +50,7 @@ pub use intercept::{
     Ending, Interceptor, ObjectName, Outcome, Request, StatementKind, add_interceptor, set_user,
     user, wrap_query_planner,
 };
+pub use optimizer::add_optimizer_rules;
 pub use script::{ScriptStatement, split_script, split_script_in};
 pub use settings::{CATALOG_PREFIX, SESSION_CATALOG, accept_keys, set, settings};
 pub use statement::{changed_key, matches_wildcards, quote_name, quote_string};

@@ -77,7 +77,7 @@ async fn work_is_counted_traced_and_explained() {
             ])
             .await;
         let plan = session
-            .rows(&format!("EXPLAIN ANALYZE SELECT id FROM {table} WHERE day = 'a'"))
+            .rows(&format!("EXPLAIN ANALYZE SELECT id FROM {table} WHERE day < 'b'"))
             .await
             .concat();
         assert!(counts.iter().all(|count| plan.contains(count)), "{plan}");

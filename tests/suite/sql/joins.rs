@@ -1,6 +1,6 @@
 //! Joins in another order than they were written in.
 
-use lakeway_tests::Lake;
+use lakeway_tests::{Lake, cells, lines};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -16,6 +16,37 @@ async fn tables() -> Lake {
             .await;
     }
     lake
+}
+
+/// The rows of `sql`, which neither the order of its joins, nor dynamic filters, nor `ctx.sql` change.
+async fn agreed(lake: &Lake, sql: &str) -> Vec<String> {
+    let mut answers = Vec::new();
+    for (orders, filters) in [(false, false), (false, true), (true, true)] {
+        lake.run(&[
+            &format!("SET datafusion.optimizer.join_reordering = {orders}"),
+            &format!("SET datafusion.optimizer.enable_dynamic_filter_pushdown = {filters}"),
+        ])
+        .await;
+        answers.push(lake.rows(sql).await);
+    }
+    answers.push(lines(cells(&lake.ctx.sql(sql).await.unwrap().collect().await.unwrap())));
+    assert!(answers.iter().all(|rows| *rows == answers[0]), "{sql}: {answers:?}");
+    answers.remove(0)
+}
+
+#[tokio::test]
+async fn a_filter_reaches_no_other_column_of_its_name() {
+    let lake = tables().await;
+    let join =
+        "SELECT count(*), sum(x.id) FROM t2 x JOIN t0 y ON x.id = y.a JOIN t3 z ON z.c = y.id";
+    assert_eq!(agreed(&lake, join).await, ["5|63"]);
+    for sql in [
+        "SELECT y.id, x.id AS other FROM t2 x JOIN t0 y ON x.id = y.a ORDER BY y.id DESC LIMIT 3",
+        "SELECT x.id FROM t3 z JOIN (SELECT * FROM t1 x WHERE EXISTS (SELECT 1 FROM t0 y WHERE y.c = x.id AND y.id > x.a + 50)) x ON z.b = x.id",
+        "SELECT x.id FROM t3 z JOIN (SELECT * FROM t0 x WHERE EXISTS (SELECT 1 FROM t1 y WHERE y.c = x.id AND y.id > x.a + 50)) x ON z.id = x.id",
+    ] {
+        assert!(!agreed(&lake, sql).await.is_empty(), "{sql}");
+    }
 }
 
 #[tokio::test]
@@ -59,18 +90,9 @@ async fn any_order_gives_the_same_rows() {
             column(count),
             column(count)
         );
-        let mut answers = Vec::new();
-        for is_on in [true, false] {
-            let limit = "datafusion.optimizer.hash_join_single_partition_threshold_rows";
-            lake.run(&[
-                &format!("SET {limit} = {}", [0, 1000][round % 2]),
-                &format!("SET datafusion.optimizer.join_reordering = {is_on}"),
-            ])
-            .await;
-            answers.push(lake.rows(&sql).await);
-        }
-        assert_eq!(answers[0], answers[1], "{sql}");
-        found += usize::from(!answers[0].is_empty());
+        let limit = "datafusion.optimizer.hash_join_single_partition_threshold_rows";
+        lake.run(&[&format!("SET {limit} = {}", [0, 1000][round % 2])]).await;
+        found += usize::from(!agreed(&lake, &sql).await.is_empty());
     }
     assert!(found > 40, "{found}");
 }

@@ -28,7 +28,7 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::metrics::MetricBuilder;
-use lakeway_core::Result;
+use lakeway_core::{EXACT_PUSHDOWN, Result};
 use lakeway_storage::{FileInfo, Storage};
 
 pub use self::deletes::{DeletedRows, Deletes, position_field};
@@ -107,7 +107,9 @@ impl Scan {
             return Ok(Arc::new(EmptyExec::new(schema)));
         }
         let options = session.default_table_options().parquet;
-        let source = LakeSource::new(self.table, self.storage, schema, self.matches, options);
+        let mut source = LakeSource::new(self.table, self.storage, schema, self.matches, options);
+        source.takes_dynamic_filters =
+            session.physical_optimizers().iter().any(|rule| rule.name() == EXACT_PUSHDOWN);
         for (name, count) in self.counts {
             MetricBuilder::new(source.metrics()).global_counter(name).add(count);
         }

@@ -12,6 +12,7 @@ use lakeway_metastore::partition_values;
 use lakeway_storage::{FileInfo, Location, Storage, storage_error};
 use object_store::ObjectStoreExt;
 
+use super::named::named;
 use super::prune::prune;
 use crate::table::HiveTable;
 use crate::{partition, spark};
@@ -46,7 +47,10 @@ pub(crate) async fn select(
         let all = discover(table).await?;
         (all.len(), prune(session, &definition.key_schema, filters, all)?)
     } else {
-        let names = table.backend.metastore.list_partition_names(&definition.name).await?;
+        let names = match named(definition, filters) {
+            Some(names) => names,
+            None => table.backend.metastore.list_partition_names(&definition.name).await?,
+        };
         (names.len(), list_registered(table, session, filters, names).await?)
     };
     let (texts, files): (Vec<_>, Vec<_>) = partitions.into_iter().unzip();

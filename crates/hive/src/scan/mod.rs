@@ -1,6 +1,7 @@
 //! Planning a scan: prune partitions, list their files, and size them up from their footers.
 
 pub(crate) mod files;
+mod named;
 mod prune;
 
 use std::sync::Arc;

@@ -164,13 +164,16 @@ impl Metastore for ThriftMetastore {
             tbl_name: table.clone(),
             capabilities: capabilities(),
         };
-        let found = match self.client.get_table_req(request).await {
-            Err(error) if error.kind() == ErrorKind::Unsupported => {
-                self.client.get_table(database, table).await
-            }
-            result => result.map(|result| result.table),
+        let fetch = async {
+            let found = match self.client.get_table_req(request).await {
+                Err(error) if error.kind() == ErrorKind::Unsupported => {
+                    self.client.get_table(database, table).await
+                }
+                result => result.map(|result| result.table),
+            };
+            about_table(found, name).map(convert::table)
         };
-        about_table(found, name).map(convert::table)
+        crate::once::table(self, name, fetch).await
     }
 
     async fn get_tables(&self, database: &str, names: &[String]) -> Result<Vec<Table>> {

@@ -2,6 +2,7 @@
 
 mod constant;
 mod denials;
+mod fetch;
 mod references;
 mod spark;
 pub(crate) mod tree;
@@ -71,6 +72,8 @@ pub(crate) struct Planner<'a> {
     session: Arc<Session>,
     /// The lake tables loaded so far, by catalog and name.
     loaded: HashMap<(String, TableName), Arc<dyn Table>>,
+    /// Those that were asked for ahead of their turn.
+    fetched: HashMap<(String, TableName), Result<Arc<dyn Table>, Error>>,
     /// What a rewritten statement reads under names of its own making.
     bound: HashMap<String, Provider>,
     /// The views being planned, outermost first.
@@ -88,6 +91,7 @@ impl<'a> Planner<'a> {
             state: ctx.state(),
             session: Session::of(ctx),
             loaded: HashMap::new(),
+            fetched: HashMap::new(),
             bound: HashMap::new(),
             open_views: Vec::new(),
             storing: None,
@@ -187,10 +191,13 @@ impl<'a> Planner<'a> {
         self.preview_functions(&from.functions).await?;
         let created = self.created_table(&statement)?;
         let (mut tables, mut denials) = (Vec::new(), Denials::default());
-        for reference in self.state.resolve_table_references(&statement)? {
-            if from.is_only_called(reference.table()) {
-                continue;
-            }
+        let mut references = self.state.resolve_table_references(&statement)?;
+        references.retain(|reference| !from.is_only_called(reference.table()));
+        let plain = (references.iter()).filter(|&reference| {
+            !renamed.contains_key(reference) && created.as_ref() != Some(reference)
+        });
+        self.fetch_together(plain.map(|it| Name::new(it.to_vec())).collect(), within).await;
+        for reference in references {
             let (name, moment) =
                 renamed.remove(&reference).unwrap_or_else(|| (Name::new(reference.to_vec()), None));
             let when = match moment {
@@ -345,7 +352,13 @@ impl<'a> Planner<'a> {
         }
         let mut table = match self.loaded.entry((catalog.name.clone(), name.clone())) {
             Entry::Occupied(entry) => Arc::clone(entry.get()),
-            Entry::Vacant(entry) => Arc::clone(entry.insert(lake.load_table(name).await?)),
+            Entry::Vacant(entry) => {
+                let table = match self.fetched.remove(entry.key()) {
+                    Some(outcome) => outcome?,
+                    None => lake.load_table(name).await?,
+                };
+                Arc::clone(entry.insert(table))
+            }
         };
         if let Some(part) = &relation.part {
             table = table.part(part).await.context(|| format!("table `{}`", relation.table))?;

@@ -146,7 +146,7 @@ fn imitate(spec: &mut TableSpec, model: TableSpec) {
 
 async fn plan_rows(run: &Run<'_>, query: Box<Query>) -> Result<Rows> {
     let plan = Planner::new(run).query(query).await?;
-    let state = crate::joins::ordering(run.ctx.state(), &plan)?;
+    let state = crate::optimizer::for_plan(run.ctx.state(), &plan)?;
     Ok(Rows { plan: state.create_physical_plan(&plan).await?, context: Arc::new((&state).into()) })
 }
 

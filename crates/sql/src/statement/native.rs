@@ -14,7 +14,7 @@ use crate::intercept::{ObjectName, Run, StatementKind};
 use crate::names::Scope;
 use crate::planner::Planner;
 use crate::session::Session;
-use crate::{joins, output};
+use crate::{optimizer, output};
 
 pub(crate) struct Native(pub(super) Statement);
 
@@ -36,7 +36,7 @@ impl Native {
             .for_each(|kind| run.set_kind(kind));
         run.admit().await?;
         let (state, plan) = ctx.execute_logical_plan(plan).await?.into_parts();
-        let frame = DataFrame::new(joins::ordering(state, &plan)?, plan);
+        let frame = DataFrame::new(optimizer::for_plan(state, &plan)?, plan);
         if writes && !is_deferred { output::written(run, frame).await } else { Ok(frame) }
     }
 }

@@ -10,7 +10,7 @@ use super::insert::Insert;
 use crate::checks::unsupported;
 use crate::intercept::{Run, StatementKind};
 use crate::syntax::Syntax;
-use crate::{joins, output};
+use crate::{optimizer, output};
 
 pub(crate) struct Write {
     explain: Option<Explain>,
@@ -59,7 +59,7 @@ impl Write {
                 }
                 None => plan,
             };
-            Ok(DataFrame::new(joins::ordering(ctx.state(), &plan)?, plan))
+            Ok(DataFrame::new(optimizer::for_plan(ctx.state(), &plan)?, plan))
         };
         let runs = self.explain.is_none_or(|explain| explain.analyze);
         run.set_kind(match &self.kind {
@@ -79,7 +79,7 @@ impl Write {
                 if !runs {
                     return frame(planned.changes);
                 }
-                let state = joins::ordering(ctx.state(), &planned.changes)?;
+                let state = optimizer::for_plan(ctx.state(), &planned.changes)?;
                 let applied = planned.target.apply(&state, planned.changes).await;
                 output::count(run, applied.context(|| format!("table `{}`", planned.relation))?)
             }

@@ -7,41 +7,23 @@ mod order;
 use std::sync::Arc;
 
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
-use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::statistics::StatisticsContext;
-use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, replace_children_if_necessary};
+use datafusion::physical_plan::{StatisticsArgs, replace_children_if_necessary};
 
 use self::graph::Graph;
-
-type Plan = Arc<dyn ExecutionPlan>;
-
-/// `state` with the rule, if `plan` has a join. The session itself stays as it is.
-pub(crate) fn ordering(state: SessionState, plan: &LogicalPlan) -> Result<SessionState> {
-    let walk = plan.apply_with_subqueries(|node| match node {
-        LogicalPlan::Join(_) | LogicalPlan::Subquery(_) => Ok(TreeNodeRecursion::Stop),
-        _ => Ok(TreeNodeRecursion::Continue),
-    });
-    let mut rules = state.physical_optimizers().to_vec();
-    let place = rules.iter().position(|rule| rule.name() == "join_selection");
-    let is_wanted =
-        walk? == TreeNodeRecursion::Stop && state.config_options().optimizer.join_reordering;
-    let Some(place) = place.filter(|_| is_wanted) else { return Ok(state) };
-    rules.insert(place + 1, Arc::new(JoinOrder));
-    let id = state.session_id().to_owned();
-    let builder = SessionStateBuilder::new_from_existing(state).with_session_id(id);
-    Ok(builder.with_physical_optimizer_rules(rules).build())
-}
+use super::Plan;
 
 #[derive(Debug)]
-struct JoinOrder;
+pub(super) struct JoinOrder;
 
 impl PhysicalOptimizerRule for JoinOrder {
     fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
+        if !options.optimizer.join_reordering {
+            return Ok(plan);
+        }
         let optimize = |input: &Plan| self.optimize(Arc::clone(input), options);
         if let Some(mut graph) = Graph::of(&plan)? {
             for input in &mut graph.inputs {

@@ -1,0 +1,54 @@
+//! The physical optimizer rules that Lakeway adds to DataFusion's.
+
+mod joins;
+mod pushdown;
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::error::Result;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SessionContext;
+use lakeway_core::EXACT_PUSHDOWN;
+
+use self::joins::JoinOrder;
+use self::pushdown::ExactPushdown;
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+/// Gives `ctx.sql` and DataFrames what [`execute`](crate::execute) always has: inner joins in the
+/// order of the tables' sizes, and dynamic filters on lake tables.
+pub fn add_optimizer_rules(ctx: &SessionContext) {
+    let state = ctx.state_ref();
+    let mut state = state.write();
+    *state = with_rules(state.clone());
+}
+
+/// `state` with the rules, if they could speed `plan` up. The session itself stays as it is.
+pub(crate) fn for_plan(state: SessionState, plan: &LogicalPlan) -> Result<SessionState> {
+    use LogicalPlan::{Aggregate, Join, Sort, Subquery};
+    let walk = plan.apply_with_subqueries(|node| match node {
+        Aggregate(_) | Join(_) | Sort(_) | Subquery(_) => Ok(TreeNodeRecursion::Stop),
+        _ => Ok(TreeNodeRecursion::Continue),
+    });
+    Ok(if walk? == TreeNodeRecursion::Stop { with_rules(state) } else { state })
+}
+
+fn with_rules(state: SessionState) -> SessionState {
+    if state.physical_optimizers().iter().any(|rule| rule.name() == EXACT_PUSHDOWN) {
+        return state;
+    }
+    let mut rules = Vec::new();
+    for rule in state.physical_optimizers().iter().cloned() {
+        match rule.name() {
+            "join_selection" => rules.extend([rule, Arc::new(JoinOrder)]),
+            name if name.starts_with("FilterPushdown") => rules.push(Arc::new(ExactPushdown(rule))),
+            _ => rules.push(rule),
+        }
+    }
+    let id = state.session_id().to_owned();
+    let builder = SessionStateBuilder::new_from_existing(state).with_session_id(id);
+    builder.with_physical_optimizer_rules(rules).build()
+}
