@@ -6,6 +6,7 @@
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
@@ -19,28 +20,44 @@ use datafusion::physical_plan::streaming::PartitionStream;
 use datafusion::prelude::DataFrame;
 use futures::{TryStreamExt, stream};
 use lakeway_core::io;
+use tokio::runtime::Handle;
 
 use crate::limits;
 
 /// The depth that a stack of 2 MiB holds. Frames are far larger in a build that is not optimized.
 const SHALLOW: usize = if cfg!(debug_assertions) { 100 } else { 500 };
 
-/// Runs a statement of that [depth](limits::depth).
-pub(crate) async fn run(
-    depth: usize,
-    mut statement: Pin<Box<impl Future<Output = Result<DataFrame>>>>,
-) -> Result<DataFrame> {
-    if depth <= SHALLOW {
-        return limits::poll_with_stack(depth, statement).await;
+/// The [depth](limits::depth) of the deepest text that a statement has met: its own, or a view's.
+#[derive(Debug, Default)]
+pub(crate) struct Depth(AtomicUsize);
+
+impl Depth {
+    pub(crate) fn get(&self) -> usize {
+        self.0.load(Relaxed)
     }
-    let threads = io::large_stacks()?;
-    let frame = poll_fn(|context| {
-        // The tasks of a write start there.
-        let _entered = threads.enter();
-        limits::with_stack(depth, || statement.as_mut().poll(context))
-    });
-    let frame = frame.await?;
-    limits::with_stack(depth, || behind_a_scan(frame))
+
+    pub(crate) async fn reach(&self, depth: usize) {
+        if self.0.fetch_max(depth, Relaxed) < depth && depth > SHALLOW {
+            // The next poll has the stack for it.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    pub(crate) async fn run(
+        &self,
+        mut statement: Pin<Box<impl Future<Output = Result<DataFrame>>>>,
+    ) -> Result<DataFrame> {
+        let frame = poll_fn(|context| {
+            // The tasks of a write start there.
+            let threads = (self.get() > SHALLOW).then(io::large_stacks).transpose()?;
+            let _entered = threads.map(Handle::enter);
+            limits::with_stack(self.get(), || statement.as_mut().poll(context))
+        });
+        match (frame.await?, self.get()) {
+            (frame, ..=SHALLOW) => Ok(frame),
+            (frame, depth) => limits::with_stack(depth, || behind_a_scan(frame)),
+        }
+    }
 }
 
 /// A frame with the same columns and rows, whose own plan is a plain scan.

@@ -80,5 +80,6 @@ async fn parse_and_run(run: &Run<'_>, sql: &str) -> Result<DataFrame> {
             return Err(Error::invalid(message).into());
         }
     };
-    deep::run(depth, Box::pin(statement.run(run))).await
+    run.depth.reach(depth).await;
+    run.depth.run(Box::pin(statement.run(run))).await
 }

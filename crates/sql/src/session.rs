@@ -27,6 +27,8 @@ pub(crate) struct TemporaryView {
     pub(crate) columns: Vec<String>,
     /// Where it was defined.
     pub(crate) within: Within,
+    /// The [depth](crate::limits::depth) of its text.
+    pub(crate) depth: usize,
 }
 
 impl Session {

@@ -73,6 +73,21 @@ async fn a_chain_runs_up_to_the_limit() {
     assert_eq!(lake.rows("SELECT n FROM t").await, ["997"]);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_short_statement_reads_a_view_with_a_long_chain() {
+    let (lake, sum) = (Lake::embedded().await, ["n"; 900].join(" + "));
+    lake.run(&["CREATE TABLE t AS SELECT 1 AS n", "CREATE TABLE copy (s bigint)"]).await;
+    for (kind, name) in [("VIEW", "stored"), ("TEMPORARY VIEW", "temporary")] {
+        lake.run(&[
+            &format!("CREATE {kind} {name} AS SELECT {sum} AS s FROM t"),
+            &format!("INSERT INTO copy SELECT s FROM {name}"),
+        ])
+        .await;
+        assert_eq!(lake.rows(&format!("SELECT s FROM {name}")).await, ["900"]);
+    }
+    assert_eq!(lake.rows("SELECT sum(s) FROM copy").await, ["1800"]);
+}
+
 /// The first length is the longest that a debug build leaves on the caller's threads. Spark's dialect
 /// plans a long sum too slowly to be tried at the limit.
 #[tokio::test(flavor = "multi_thread")]

@@ -10,11 +10,13 @@ use lakeway_core::{Action, Error, Result, io};
 use parking_lot::Mutex;
 
 use super::{Chain, Ending, ObjectName, Outcome, Request, StatementKind, watch};
+use crate::deep::Depth;
 
 /// Gathers what a statement touches. The statement must be [admitted](Self::admit) before it
 /// changes anything or gives a row.
 pub(crate) struct Run<'a> {
     pub(crate) ctx: &'a SessionContext,
+    pub(crate) depth: Depth,
     report: Report,
     is_admitted: AtomicBool,
 }
@@ -29,7 +31,7 @@ impl<'a> Run<'a> {
             started: (SystemTime::now(), Instant::now()),
             rows: AtomicU64::new(0),
         };
-        Self { ctx, report, is_admitted: AtomicBool::new(false) }
+        Self { ctx, depth: Depth::default(), report, is_admitted: AtomicBool::new(false) }
     }
 
     pub(crate) fn set_kind(&self, kind: StatementKind) {

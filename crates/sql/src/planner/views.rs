@@ -12,6 +12,7 @@ use lakeway_dialect::Flavor;
 
 use super::Planner;
 use crate::language::{Grammar, Language};
+use crate::limits;
 use crate::names::{Relation, Scope};
 use crate::session::{Session, TemporaryView};
 use crate::syntax::Syntax;
@@ -44,6 +45,7 @@ impl Planner<'_> {
         name: &str,
         view: &TemporaryView,
     ) -> Result<LogicalPlan> {
+        self.run.depth.reach(view.depth).await;
         let plan = self.view_query(name, view.query.clone(), &view.within).await?;
         name_columns(name, plan, &view.columns)
     }
@@ -57,6 +59,8 @@ impl Planner<'_> {
     ) -> Result<LogicalPlan> {
         let language = Language::of_view(view, &Language::of(self.ctx))?;
         let text = view.sql.trim_end().trim_end_matches(';');
+        let depth = limits::depth(&Grammar::new(self.ctx, &language)?.tokenize(text)?);
+        self.run.depth.reach(depth).await;
         let query =
             Grammar::new(self.ctx, &language)?.read(text, |syntax: &mut Syntax| syntax.query())?;
         let scope = Scope {

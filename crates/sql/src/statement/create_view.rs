@@ -43,7 +43,7 @@ impl CreateView {
         if !replace && within.temporary_views.contains(&name) {
             Err(Error::already_exists(format!("temporary view `{name}` already exists")))?;
         }
-        let view = TemporaryView { query, columns, within };
+        let view = TemporaryView { query, columns, within, depth: run.depth.get() };
         // Finds wrong names and cycles now, and leaves any older view of this name in place.
         Planner::new(run).temporary_view(&name, &view).await?;
         run.admit().await?;

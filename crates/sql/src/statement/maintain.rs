@@ -1,4 +1,4 @@
-//! `TRUNCATE TABLE` and `ANALYZE TABLE`.
+//! `TRUNCATE TABLE`, `ANALYZE TABLE` and `REFRESH TABLE`.
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
@@ -11,12 +11,24 @@ use crate::planner::Planner;
 use crate::syntax::Syntax;
 
 pub(crate) enum Maintain {
-    Truncate { table: Name, partition: PartitionValues },
-    Analyze { table: LakeTable, partition: PartitionValues, counts_rows: bool },
+    Truncate {
+        table: Name,
+        partition: PartitionValues,
+    },
+    Analyze {
+        table: LakeTable,
+        partition: PartitionValues,
+        counts_rows: bool,
+    },
+    /// No table is cached, so this only finds it.
+    Refresh(Name),
 }
 
 impl Maintain {
     pub(super) fn parse(ctx: &SessionContext, syntax: &mut Syntax) -> Result<Option<Self>> {
+        if syntax.eat("REFRESH TABLE") {
+            return Ok(Some(Self::Refresh(syntax.relation()?)));
+        }
         if syntax.eat("TRUNCATE") {
             syntax.eat_before_name(&["TABLE"]);
             let table = syntax.relation()?;
@@ -44,6 +56,11 @@ impl Maintain {
                 run.admit().await?;
                 let context = || format!("table `{}`", target.relation);
                 Table::truncate(&**target.in_lake()?, &partition).await.context(context)?;
+            }
+            Self::Refresh(table) => {
+                run.set_kind(StatementKind::Other);
+                Planner::new(run).table(&table).await?;
+                run.admit().await?;
             }
             Self::Analyze { table, partition, counts_rows } => {
                 run.set_kind(StatementKind::Analyze);

@@ -106,7 +106,7 @@ impl Statement {
             alter_schema::AlterSchema::parse_comment(ctx, syntax)?.map(Self::AlterSchema)
         } else if ["ALTER", "COMMENT ON", "MSCK", "REPAIR"].iter().any(|start| syntax.at(start)) {
             alter_table::AlterTable::parse(ctx, syntax, sql)?
-        } else if syntax.at("TRUNCATE") || syntax.at("ANALYZE") {
+        } else if ["TRUNCATE", "ANALYZE", "REFRESH TABLE"].iter().any(|start| syntax.at(start)) {
             maintain::Maintain::parse(ctx, syntax)?.map(Self::Maintain)
         } else if syntax.eat("CALL") {
             Some(Self::Call(call::Call::parse(ctx, syntax)?))

@@ -33,3 +33,9 @@ async fn register_as(gravitino: Gravitino) -> lakeway::Result<()> {
     gravitino.clone().with_user("ann").register(&ctx).await?;
     Ok(())
 }
+
+#[cfg(feature = "ballista")]
+async fn join_cluster(ctx: SessionContext) -> lakeway::Result<()> {
+    lakeway::ballista::Cluster::connect("df://10.0.0.1:50050").await?.install(&ctx);
+    Ok(())
+}
