@@ -174,7 +174,6 @@ class Lab(ExitStack):
                 "spark.sql.extensions": (
                     "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions"
                 ),
-                "spark.sql.catalog.spark_catalog.io-impl": "org.apache.iceberg.io.ResolvingFileIO",
                 # With the cache it would not see another engine's commits.
                 "spark.sql.catalog.spark_catalog.cache-enabled": "false",
             }

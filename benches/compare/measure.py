@@ -12,16 +12,21 @@ from servers.errors import HarnessError
 Times = dict[str, float]
 
 
-def take_turns(attempts: Mapping[str, Callable[[], Answer]], runs: int) -> tuple[Times, Rows]:
+def take_turns(
+    attempts: Mapping[str, Callable[[], Answer]], runs: int, once: Sequence[str] = ()
+) -> tuple[Times, Rows]:
     """Each one's median time, and the rows that all gave every time.
 
-    Each round starts with another, so that drift in the machine's speed falls on all.
+    Each round starts with another, so that drift in the machine's speed falls on all. Those in
+    `once` have only the first round.
     """
     names = list(attempts)
     seconds: dict[str, list[float]] = {name: [] for name in names}
     expected = None
     for number in range(runs):
         for name in names[number % len(names) :] + names[: number % len(names)]:
+            if number > 0 and name in once:
+                continue
             answer = attempts[name]()
             seconds[name].append(answer.seconds)
             expected = answer.rows if expected is None else expected

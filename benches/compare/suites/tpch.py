@@ -13,6 +13,8 @@ from compare.measure import Times, take_turns
 from compare.report import Table
 
 SCALE = 3
+# A pass takes them minutes, so they make one.
+SLOW = ["Spark", "iceberg-datafusion"]
 TABLES = ["region", "nation", "supplier", "customer", "part", "partsupp", "orders", "lineitem"]
 
 
@@ -56,11 +58,12 @@ def _measure(lab: Lab, schema: str, location: str, stored_as: str) -> tuple[Time
     for line in subprocess.check_output(listing).splitlines():
         sql = json.loads(line)["sql"]
         attempts = {engine.name: partial(attempt, engine, sql) for engine in engines}
-        totals.update(take_turns(attempts, lab.options.runs)[0])
+        totals.update(take_turns(attempts, lab.options.runs, SLOW)[0])
     for engine in engines:
         if isinstance(engine, Worker):
             engine.close()
-    return dict(totals), {name: count / lab.options.runs for name, count in requests.items()}
+    passes = {name: 1 if name in SLOW else lab.options.runs for name in requests}
+    return dict(totals), {name: count / passes[name] for name, count in requests.items()}
 
 
 def _engines(lab: Lab, writer: Worker, schema: str, is_iceberg: bool) -> Iterator[Engine]:
