@@ -35,7 +35,9 @@ static REPOSITORY: LazyLock<PathBuf> = LazyLock::new(|| {
             fs::write(copy.join(file), content).unwrap();
         }
     }
-    ["init", "add --all", "commit --message=Lakeway"].map(|words| git(&copy, words));
+    for words in ["init", "add --all", "commit --message=Lakeway"] {
+        git(&copy, words);
+    }
     copy
 });
 

@@ -32,9 +32,9 @@ type Batches = BoxStream<'static, DataFusionResult<RecordBatch>>;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Recipe {
-    Files(Claim, FileScan),
+    Files(Claim, Box<FileScan>),
     Database(Claim, Select),
-    Write(Claim, FileWrite),
+    Write(Claim, Box<FileWrite>),
 }
 
 impl Recipe {
@@ -80,7 +80,7 @@ pub(crate) fn scan(
         return Err(cannot_send("a table that is not in a lake's catalog"));
     };
     let (scan, lists) = FileScan::of(shipment, config, lake)?;
-    let recipe = Recipe::Files(shipment.claim(lake.storage().properties()), scan);
+    let recipe = Recipe::Files(shipment.claim(lake.storage().properties()), Box::new(scan));
     TaskExec::following(&recipe, format!("read {}", lake.table()), schema, parcels(lists)?)
 }
 

@@ -68,7 +68,7 @@ pub(crate) fn write(shipment: &mut Shipment, write: &Write, rows: Plan) -> Resul
         encoding: encoding.clone(),
         target_file_size: *target_file_size,
     };
-    let recipe = Recipe::Write(shipment.claim(write.storage.properties()), files);
+    let recipe = Recipe::Write(shipment.claim(write.storage.properties()), Box::new(files));
     TaskExec::following(&recipe, format!("write {}", write.table), parcel_schema(), rows)
 }
 

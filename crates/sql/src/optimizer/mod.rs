@@ -18,6 +18,9 @@ use self::pushdown::ExactPushdown;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
+/// Planning a scan is mostly waiting for files, so DataFusion's default of one for each core is too few.
+const SCANS_AT_ONCE: usize = 16;
+
 /// Gives `ctx.sql` and DataFrames what [`execute`](crate::execute) always has: inner joins in the
 /// order of the tables' sizes, and dynamic filters on lake tables.
 pub fn add_optimizer_rules(ctx: &SessionContext) {
@@ -36,9 +39,13 @@ pub(crate) fn for_plan(state: SessionState, plan: &LogicalPlan) -> Result<Sessio
     Ok(if walk? == TreeNodeRecursion::Stop { with_rules(state) } else { state })
 }
 
-fn with_rules(state: SessionState) -> SessionState {
+fn with_rules(mut state: SessionState) -> SessionState {
     if state.physical_optimizers().iter().any(|rule| rule.name() == EXACT_PUSHDOWN) {
         return state;
+    }
+    let at_once = &mut state.config_mut().options_mut().execution.planning_concurrency;
+    if *at_once == lakeway_core::io::cores() {
+        *at_once = SCANS_AT_ONCE.max(*at_once);
     }
     let mut rules = Vec::new();
     for rule in state.physical_optimizers().iter().cloned() {
