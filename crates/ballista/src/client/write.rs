@@ -13,15 +13,15 @@ use lakeway_storage::Uncommitted;
 use super::exec::ClusterExec;
 use super::job;
 use crate::plan::{Plan, Shipment};
-use crate::recipe::written_files;
+use crate::recipe::{can_write, written_files};
 
 #[derive(Debug)]
 pub(super) struct ClusterWriter;
 
 #[async_trait]
 impl RemoteWriter for ClusterWriter {
-    fn takes(&self, input: &dyn ExecutionPlan) -> bool {
-        input.is::<ClusterExec>()
+    fn takes(&self, write: &Write, input: &dyn ExecutionPlan) -> bool {
+        input.is::<ClusterExec>() && can_write(write)
     }
 
     /// A task's files are its result, and Ballista keeps the result of one attempt. So those of an

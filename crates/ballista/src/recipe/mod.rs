@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use self::files::FileScan;
 use self::write::FileWrite;
-pub(crate) use self::write::{write, written_files};
+pub(crate) use self::write::{can_write, write, written_files};
 use crate::desk::Claim;
 use crate::plan::{Plan, Shipment, TaskExec, cannot_send};
 use crate::server::Worker;

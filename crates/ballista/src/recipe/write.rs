@@ -53,6 +53,12 @@ struct Entry {
     nan_counts: Vec<u64>,
 }
 
+/// Executors do not have an application's own providers.
+pub(crate) fn can_write(write: &Write) -> bool {
+    let partitioner: &dyn Any = &*write.layout.partitioner;
+    partitioner.is::<HivePartitioner>() || partitioner.is::<SpecPartitioner>()
+}
+
 /// A plan that writes `rows`, and gives what [`written_files`] reads.
 pub(crate) fn write(shipment: &mut Shipment, write: &Write, rows: Plan) -> Result<Plan> {
     let Layout { schema, stored_columns, partitioner, encoding, target_file_size } = &write.layout;

@@ -63,8 +63,8 @@ pub trait Commit: Debug + Send + Sync {
 /// Has the files of a write made elsewhere, such as on a cluster.
 #[async_trait]
 pub trait RemoteWriter: Debug + Send + Sync {
-    /// Whether it writes the rows of `input`.
-    fn takes(&self, input: &dyn ExecutionPlan) -> bool;
+    /// Whether it can do `write` with the rows of `input`.
+    fn takes(&self, write: &Write, input: &dyn ExecutionPlan) -> bool;
 
     /// Has every row written once, and adds the files to `uncommitted`.
     async fn write_all(
@@ -142,7 +142,7 @@ impl Write {
         let uncommitted = Arc::new(Uncommitted::new(Arc::clone(&self.storage)));
         let prepared = async {
             let files = match context.session_config().get_extension::<Delegate>() {
-                Some(delegate) if delegate.0.takes(&*input) => {
+                Some(delegate) if delegate.0.takes(&self, &*input) => {
                     delegate.0.write_all(&self, &uncommitted, input, &context).await?
                 }
                 _ => tasks::write_all(&self, &uncommitted, input, Arc::clone(&context)).await?,
