@@ -19,9 +19,8 @@ def memory(lab: Lab) -> list[Table]:
         tables.store(lakeway, "source", tables.HIVE, "lineitem")
         by_month = f"{tables.ICEBERG} PARTITIONED BY (months(l_shipdate))"
         lakeway.sql(f"CREATE TABLE t {by_month} AS SELECT * FROM source LIMIT 0")
-        seconds = command.sql("INSERT INTO t SELECT * FROM source").seconds
-        row = {"Seconds": seconds, "Peak memory, MiB": command.peak_bytes / 2**20}
-        table.rows[f"Scale {scale:g}"] = row
+        command.sql("INSERT INTO t SELECT * FROM source")
+        table.rows[f"Scale {scale:g}"] = {"Peak memory, MiB": command.peak_bytes / 2**20}
         found, expected = (
             lakeway.sql(f"SELECT {tables.LINEITEM_CHECKSUM} FROM {name}").rows
             for name in ("t", "source")
