@@ -61,6 +61,13 @@ fn output(command: &mut Command) -> String {
 /// With the workspace's target folder and profile, so that its dependencies are not built again.
 fn cargo(folder: impl AsRef<Path>, words: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
+    // Cargo sets these for a test, and a build script that watches one would run again.
+    let keys = std::env::vars_os().map(|(key, _)| key.to_string_lossy().into_owned());
+    for key in
+        keys.filter(|key| key.starts_with("CARGO_PKG_") || key.starts_with("CARGO_MANIFEST_"))
+    {
+        cargo.env_remove(key);
+    }
     cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
     cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").args(words.split(' ')).current_dir(folder);
     cargo

@@ -15,6 +15,9 @@
 //! # }
 //! ```
 
+// The types of nested futures go deeper than the default allows for.
+#![recursion_limit = "512"]
+
 mod client;
 mod desk;
 mod failure;
