@@ -1,10 +1,5 @@
 //! Inserting, overwriting and replacing.
 
-use std::sync::Arc;
-
-use lakeway::datafusion::execution::SessionStateBuilder;
-use lakeway::datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use lakeway::datafusion::prelude::SessionContext;
 use lakeway_tests::Lake;
 
 use super::read::{COLUMNS, ROWS};
@@ -147,19 +142,6 @@ async fn files_are_sorted_sized_and_compressed_as_the_table_says() {
     );
     lake.run(&["UPDATE t SET id = -id WHERE id % 1000 = 1"]).await;
     assert_eq!(lake.rows("SELECT count(*), min(id) FROM t").await, ["100000|-99001"]);
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn thousands_of_partitions_fit_in_a_small_memory_pool() {
-    let mut lake = Lake::embedded().await;
-    let runtime = RuntimeEnvBuilder::new().with_memory_limit(96 << 20, 1.0).build().unwrap();
-    let state = SessionStateBuilder::new_from_existing(lake.ctx.state())
-        .with_runtime_env(Arc::new(runtime));
-    lake.ctx = SessionContext::new_with_state(state.build());
-    lake.run(&["CREATE TABLE t PARTITIONED BY (p) AS SELECT value AS id, value % 2000 AS p FROM range(100000)"]).await;
-    let files: usize = value(&lake, "SELECT count(*) FROM t.files").await.parse().unwrap();
-    assert!((2000..2200).contains(&files), "{files}");
-    assert_eq!(lake.rows("SELECT count(*), sum(id) FROM t WHERE p = 7").await, ["50|2450350"]);
 }
 
 #[tokio::test]

@@ -17,15 +17,21 @@ use super::tasks::Job;
 /// Unfinished row groups of one task are flushed, largest first, to stay under this.
 const MAX_BUFFERED_BYTES: usize = 256 << 20;
 
+/// Each costs its dictionaries and compressors: some 20 MB for 16 columns of Parquet.
+pub(super) const MAX_OPEN_FILES: usize = 8;
+
 /// A partition's values in Arrow's row format.
-type Key = Box<[u8]>;
+pub(super) type Key = Box<[u8]>;
+
+/// A partition, and the numbers of its rows in a batch.
+pub(super) type Group = (Key, Vec<u32>);
 
 pub(super) struct Fanout {
     job: Arc<Job>,
     /// The least recently written comes first.
     open: Vec<(Key, OpenFile)>,
-    /// Partitions that were closed to make room. Opening them again would make many small files.
-    retired: HashSet<Key>,
+    /// Partitions that were closed or turned away. Opening them later would make many small files.
+    passed_on: HashSet<Key>,
     memory: MemoryReservation,
 }
 
@@ -33,40 +39,54 @@ impl Fanout {
     pub(super) fn new(job: Arc<Job>, context: &TaskContext) -> Self {
         let consumer = MemoryConsumer::new(format!("write to {}", job.write.table));
         let memory = consumer.with_can_spill(true).register(context.memory_pool());
-        Self { job, open: Vec::new(), retired: HashSet::new(), memory }
+        Self { job, open: Vec::new(), passed_on: HashSet::new(), memory }
     }
 
-    /// Writes the rows that fit in `max_open` files, and returns the others.
-    pub(super) async fn write_some(
-        &mut self,
-        batch: &RecordBatch,
-        max_open: usize,
-    ) -> Result<Option<RecordBatch>> {
-        if max_open == 0 {
-            return Ok(Some(batch.clone()));
-        }
+    /// Writes the rows that earn one of its few files, and returns the others.
+    pub(super) async fn write_some(&mut self, batch: &RecordBatch) -> Result<Vec<Group>> {
         let groups = self.group(batch)?;
+        if self.job.is_sorted() {
+            return Ok(groups);
+        }
         // Few partitions in a batch suggest clustered input, which is done with the older ones.
-        let may_retire = groups.len() <= max_open;
-        let present: HashSet<Key> = groups.iter().map(|(key, _)| key.clone()).collect();
+        let present: Option<Vec<Key>> = (groups.len() <= MAX_OPEN_FILES)
+            .then(|| groups.iter().map(|(key, _)| key.clone()).collect());
         let mut left = Vec::new();
         for (key, rows) in groups {
-            let is_open = self.open.iter().any(|(open, _)| *open == key);
-            let is_new = !is_open && !self.retired.contains(&key);
-            let idle = self.open.iter().position(|(open, _)| !present.contains(open));
-            if let Some(idle) = idle.filter(|_| is_new && may_retire && self.open.len() == max_open)
-            {
-                let (idle, file) = self.open.remove(idle);
-                self.retired.insert(idle);
-                file.finish().await?;
+            if self.passed_on.contains(&key) {
+                left.push((key, rows));
+                continue;
             }
-            if is_open || (is_new && self.open.len() < max_open) {
+            let is_open = self.open.iter().any(|(open, _)| *open == key);
+            if let Some(present) = present.as_ref().filter(|_| !is_open) {
+                self.make_room(present).await?;
+            }
+            let is_worth_it = present.is_some() || rows.len() * MAX_OPEN_FILES >= batch.num_rows();
+            if is_open || (is_worth_it && self.open.len() < MAX_OPEN_FILES) {
                 self.append(key, &select(batch, rows)?).await?;
             } else {
-                left.extend(rows);
+                self.passed_on.insert(key.clone());
+                left.push((key, rows));
             }
         }
-        if left.is_empty() { Ok(None) } else { select(batch, left).map(Some) }
+        Ok(left)
+    }
+
+    /// If no more files may be open, closes one that is not of the partitions `in_use`.
+    async fn make_room(&mut self, in_use: &[Key]) -> Result<()> {
+        let idle = self.open.iter().position(|(open, _)| !in_use.contains(open));
+        let Some(idle) = idle.filter(|_| self.open.len() == MAX_OPEN_FILES) else { return Ok(()) };
+        let (key, file) = self.open.remove(idle);
+        self.passed_on.insert(key);
+        file.finish().await
+    }
+
+    /// Writes rows of partitions so few that all their files may be open.
+    pub(super) async fn write_few(&mut self, batch: &RecordBatch) -> Result<()> {
+        for (key, rows) in self.group(batch)? {
+            self.append(key, &select(batch, rows)?).await?;
+        }
+        Ok(())
     }
 
     /// Writes rows that arrive with each partition's together.
@@ -99,7 +119,7 @@ impl Fanout {
     }
 
     /// The row numbers of each partition in `batch`, in order of first appearance.
-    fn group(&self, batch: &RecordBatch) -> Result<Vec<(Key, Vec<u32>)>> {
+    fn group(&self, batch: &RecordBatch) -> Result<Vec<Group>> {
         let keys = &batch.columns()[self.job.keys.clone()];
         if batch.num_rows() == 0 {
             return Ok(Vec::new());
@@ -110,7 +130,7 @@ impl Fanout {
         let fields = keys.iter().map(|key| SortField::new(key.data_type().clone())).collect();
         let encoded = RowConverter::new(fields)?.convert_columns(keys)?;
         let mut positions: HashMap<&[u8], usize> = HashMap::new();
-        let mut groups: Vec<(Key, Vec<u32>)> = Vec::new();
+        let mut groups: Vec<Group> = Vec::new();
         let mut current = 0;
         for (row, key) in encoded.iter().enumerate() {
             if groups.get(current).is_none_or(|(last, _)| **last != *key.data()) {

@@ -1,10 +1,11 @@
 //! From a plan's rows to partitioned files, and on to a commit.
 
+mod buckets;
 mod encode;
 mod exec;
 mod fanout;
 mod file;
-mod spill;
+mod sort;
 mod tasks;
 
 use std::any::Any;

@@ -1,8 +1,8 @@
 //! The two passes of a write.
 //!
 //! In the first, a task for each input partition writes rows straight to the few files that it may
-//! keep open. Rows of further partitions are passed on, sorted by partition through DataFusion's
-//! memory pool, and written in the second, one file at a time. So are all rows of a sorted table.
+//! keep open, and deals the others into buckets. So it does with all rows of a sorted table. In the
+//! second, the tasks write one bucket at a time, sorted if it has many partitions.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,28 +11,23 @@ use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::runtime::JoinSet;
-use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_expr::{LexOrdering, Partitioning, PhysicalExpr, PhysicalSortExpr};
-use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
+use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
-use futures::{TryStreamExt, stream};
+use datafusion::physical_plan::{
+    ExecutionPlan, ExecutionPlanProperties, execute_stream_partitioned,
+};
+use futures::{StreamExt, TryStreamExt};
 use lakeway_core::{Error, ErrorKind, Result, ResultExt};
 use lakeway_storage::Uncommitted;
 use parking_lot::Mutex;
 
-use super::fanout::Fanout;
-use super::spill::spilling_early;
+use super::buckets::{Buckets, Contents, Dealer};
+use super::fanout::{Fanout, MAX_OPEN_FILES};
+use super::sort::sorted;
 use super::{Write, WrittenFile};
 use crate::convert::Conversion;
-
-/// How many files one task of the first pass keeps open.
-const MAX_OPEN_FILES: usize = 32;
 
 /// What the tasks of one write share.
 #[derive(Debug)]
@@ -42,9 +37,10 @@ pub(super) struct Job {
     pub(super) written: Mutex<Vec<WrittenFile>>,
     pub(super) file_schema: SchemaRef,
     /// The stored columns, then the partition's values, then the sort keys.
-    pub(super) keyed_schema: SchemaRef,
+    keyed_schema: SchemaRef,
     /// Where the partition's values are among those.
     pub(super) keys: Range<usize>,
+    context: Arc<TaskContext>,
 }
 
 pub(super) async fn write_all(
@@ -53,27 +49,38 @@ pub(super) async fn write_all(
     input: Arc<dyn ExecutionPlan>,
     context: Arc<TaskContext>,
 ) -> Result<Vec<WrittenFile>> {
-    let job = Arc::new(Job::new(write, uncommitted, &input)?);
-    let sorted = job.sorted_leftovers(input, &context)?;
-    let sorting = spilling_early(&context)?;
-    let mut tasks = JoinSet::new();
-    for partition in 0..sorted.output_partitioning().partition_count() {
-        let mut batches = sorted.execute(partition, Arc::clone(&sorting))?;
-        let mut files = Fanout::new(Arc::clone(&job), &context);
-        tasks.spawn(async move {
-            while let Some(batch) = batches.try_next().await? {
-                files.write_clustered(&batch).await?;
-            }
-            files.finish().await
-        });
+    let job = Arc::new(Job::new(write, uncommitted, &input, &context)?);
+    let inputs = execute_stream_partitioned(input, Arc::clone(&context))?;
+    let inputs: Vec<_> = inputs.into_iter().map(|rows| job.keyed_stream(rows)).collect();
+    if job.keys.is_empty() && job.is_sorted() {
+        // One writer, so that the files' ranges do not overlap.
+        let writer = Arc::clone(&job);
+        run_all([async move { writer.write_sorted(inputs).await.map(drop) }]).await?;
+    } else {
+        let buckets = Arc::new(Buckets::new(Arc::clone(&job.keyed_schema), &context));
+        let shares = vec![(Arc::clone(&job), buckets); inputs.len()];
+        let first = shares.iter().cloned().zip(inputs);
+        run_all(first.map(|((job, buckets), rows)| job.first_pass(rows, buckets))).await?;
+        run_all(shares.into_iter().map(|(job, buckets)| job.second_pass(buckets))).await?;
     }
-    while let Some(outcome) = tasks.join_next().await {
+    Ok(std::mem::take(&mut *job.written.lock()))
+}
+
+/// Runs `tasks` in parallel. After an error, none is left running.
+async fn run_all(
+    tasks: impl IntoIterator<Item = impl Future<Output = Result<()>> + Send + 'static>,
+) -> Result<()> {
+    let mut running = JoinSet::new();
+    for task in tasks {
+        running.spawn(task);
+    }
+    while let Some(outcome) = running.join_next().await {
         if let Err(error) = outcome.unwrap_or_else(|e| Err(Error::wrap(ErrorKind::Failed, e))) {
-            tasks.shutdown().await;
+            running.shutdown().await;
             return Err(error);
         }
     }
-    Ok(std::mem::take(&mut *job.written.lock()))
+    Ok(())
 }
 
 impl Job {
@@ -81,6 +88,7 @@ impl Job {
         write: &Arc<Write>,
         uncommitted: &Arc<Uncommitted>,
         input: &Arc<dyn ExecutionPlan>,
+        context: &Arc<TaskContext>,
     ) -> Result<Self> {
         let layout = &write.layout;
         let (given, wanted) = (input.schema().fields().len(), layout.schema.fields().len());
@@ -105,49 +113,90 @@ impl Job {
             file_schema,
             keys: key_places,
             keyed_schema: Arc::new(Schema::new(keyed)),
+            context: Arc::clone(context),
         })
     }
 
-    /// A plan that runs the first pass, and gives what that left, each partition's rows together.
-    fn sorted_leftovers(
-        self: &Arc<Self>,
-        input: Arc<dyn ExecutionPlan>,
-        context: &Arc<TaskContext>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let count = input.output_partitioning().partition_count();
-        let task = |partition| -> Arc<dyn PartitionStream> {
-            let (input, context) = (Arc::clone(&input), Arc::clone(context));
-            Arc::new(FirstPass { job: Arc::clone(self), input, context, partition })
-        };
-        let schema = Arc::clone(&self.keyed_schema);
-        let tasks = (0..count).map(task).collect();
-        let leftovers =
-            Arc::new(StreamingTableExec::try_new(schema, tasks, None, [], false, None)?);
+    pub(super) fn is_sorted(&self) -> bool {
+        self.keyed_schema.fields().len() > self.keys.end
+    }
 
-        let fields = self.keyed_schema.fields().iter().enumerate();
-        let keys: Vec<Arc<dyn PhysicalExpr>> = (fields.skip(self.file_schema.fields().len()))
-            .map(|(i, field)| Arc::new(Column::new(field.name(), i)) as _)
-            .collect();
-        let sorted =
-            self.write.layout.partitioner.sort_keys().into_iter().map(|(_, options)| options);
-        let directions = self.keys.clone().map(|_| SortOptions::default()).chain(sorted);
-        let order =
-            keys.iter().cloned().zip(directions).map(|(key, how)| PhysicalSortExpr::new(key, how));
-        let Some(order) = LexOrdering::new(order).filter(|_| count > 0) else {
-            return Ok(leftovers);
-        };
-        if self.keys.is_empty() {
-            // One writer, so that the files' ranges do not overlap.
-            let runs = SortExec::new(order.clone(), leftovers).with_preserve_partitioning(true);
-            return Ok(Arc::new(SortPreservingMergeExec::new(order, Arc::new(runs))));
+    async fn first_pass(
+        self: Arc<Self>,
+        mut batches: SendableRecordBatchStream,
+        buckets: Arc<Buckets>,
+    ) -> Result<()> {
+        let mut files = Fanout::new(Arc::clone(&self), &self.context);
+        let mut dealer = Dealer::new(Arc::clone(&buckets), &self.write.table);
+        while let Some(batch) = batches.try_next().await? {
+            let left = files.write_some(&batch).await?;
+            let has_spilled = dealer.deal(&batch, left)?;
+            while has_spilled && let Some(bucket) = buckets.take_if_crowded() {
+                self.write_bucket(bucket).await?;
+            }
         }
-        let keys = keys[..self.keys.len()].to_vec();
-        let dealt = RepartitionExec::try_new(leftovers, Partitioning::Hash(keys, count))?;
-        Ok(Arc::new(SortExec::new(order, Arc::new(dealt)).with_preserve_partitioning(true)))
+        files.finish().await?;
+        dealer.hand_over()
+    }
+
+    async fn second_pass(self: Arc<Self>, buckets: Arc<Buckets>) -> Result<()> {
+        while let Some(bucket) = buckets.take_any() {
+            self.write_bucket(bucket).await?;
+        }
+        Ok(())
+    }
+
+    async fn write_bucket(self: &Arc<Self>, mut bucket: Contents) -> Result<()> {
+        let mut written = 0;
+        if self.is_sorted() || bucket.partitions > MAX_OPEN_FILES {
+            written = self.write_sorted(vec![bucket.batches]).await?;
+        } else {
+            let mut files = Fanout::new(Arc::clone(self), &self.context);
+            while let Some(batch) = bucket.batches.try_next().await? {
+                files.write_few(&batch).await?;
+                written += batch.num_rows() as u64;
+            }
+            files.finish().await?;
+        }
+        // DataFusion takes a file that was cut between two batches for a whole one.
+        let lost = || Error::failed("a temporary file has lost rows");
+        (written == bucket.rows).then_some(()).ok_or_else(lost)
+    }
+
+    /// Writes one file at a time, in the order of the partitions and the sort keys. Counts the rows.
+    async fn write_sorted(self: &Arc<Self>, inputs: Vec<SendableRecordBatchStream>) -> Result<u64> {
+        let Some(order) = self.order().filter(|_| !inputs.is_empty()) else { return Ok(0) };
+        let mut batches = sorted(inputs, &order, &self.context)?;
+        let mut files = Fanout::new(Arc::clone(self), &self.context);
+        let mut written = 0;
+        while let Some(batch) = batches.try_next().await? {
+            files.write_clustered(&batch).await?;
+            written += batch.num_rows() as u64;
+        }
+        files.finish().await.map(|()| written)
+    }
+
+    fn order(&self) -> Option<LexOrdering> {
+        let sort_keys = self.write.layout.partitioner.sort_keys().into_iter();
+        let directions =
+            self.keys.clone().map(|_| SortOptions::default()).chain(sort_keys.map(|(_, how)| how));
+        let columns = self.keyed_schema.fields().iter().enumerate().skip(self.keys.start);
+        LexOrdering::new(columns.zip(directions).map(|((place, field), how)| {
+            PhysicalSortExpr::new(Arc::new(Column::new(field.name(), place)), how)
+        }))
+    }
+
+    fn keyed_stream(
+        self: &Arc<Self>,
+        rows: SendableRecordBatchStream,
+    ) -> SendableRecordBatchStream {
+        let job = Arc::clone(self);
+        let keyed = rows.map(move |batch| Ok(job.keyed(&batch?)?));
+        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.keyed_schema), keyed))
     }
 
     /// Casts a batch of the input to the table's types, and adds its partitions' values.
-    fn keyed(&self, batch: &RecordBatch, context: &TaskContext) -> Result<RecordBatch> {
+    fn keyed(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let layout = &self.write.layout;
         let mut columns = Vec::with_capacity(batch.num_columns());
         for (values, field) in batch.columns().iter().zip(layout.schema.fields()) {
@@ -160,47 +209,10 @@ impl Job {
             columns.push(values);
         }
         let batch = RecordBatch::try_new(Arc::clone(&layout.schema), columns)?;
-        let batch = layout.partitioner.prepare(batch, context)?;
+        let batch = layout.partitioner.prepare(batch, &self.context)?;
         let mut columns = batch.project(&layout.stored_columns)?.columns().to_vec();
         columns.extend(layout.partitioner.keys(&batch)?);
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
         Ok(RecordBatch::try_new_with_options(Arc::clone(&self.keyed_schema), columns, &options)?)
-    }
-}
-
-#[derive(Debug)]
-struct FirstPass {
-    job: Arc<Job>,
-    input: Arc<dyn ExecutionPlan>,
-    /// The statement's own, where the sort has another.
-    context: Arc<TaskContext>,
-    partition: usize,
-}
-
-impl PartitionStream for FirstPass {
-    fn schema(&self) -> &SchemaRef {
-        &self.job.keyed_schema
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let context = Arc::clone(&self.context);
-        let files = Fanout::new(Arc::clone(&self.job), &context);
-        let batches = self.input.execute(self.partition, Arc::clone(&context));
-        let start = (Arc::clone(&self.job), context, batches, files);
-        let leftovers =
-            stream::try_unfold(start, |(job, context, batches, mut files)| async move {
-                let mut batches = batches?;
-                while let Some(batch) = batches.try_next().await? {
-                    let keyed = job.keyed(&batch, &context)?;
-                    let max_open =
-                        if keyed.num_columns() > job.keys.end { 0 } else { MAX_OPEN_FILES };
-                    if let Some(left) = files.write_some(&keyed, max_open).await? {
-                        return Ok(Some((left, (job, context, Ok(batches), files))));
-                    }
-                }
-                files.finish().await?;
-                Ok::<_, DataFusionError>(None)
-            });
-        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(self.schema()), leftovers))
     }
 }
