@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 
-from servers import catalogs, cluster, gravitino, network, peers, process, tools
+from servers import catalogs, cluster, gravitino, network, peers, process, spares, tools
 from servers.errors import HarnessError
 from servers.metastore import Metastore
 from servers.paths import RUN, SERVERS_ENV, SOURCE
@@ -46,6 +46,7 @@ def start() -> dict[str, str]:
     for server in servers:
         server.folder.mkdir(parents=True)
     variables = {"AWS_EC2_METADATA_DISABLED": "true"} | peers.variables()
+    variables |= spares.prepare(next(it for it in servers if isinstance(it, Spark)))
     launches = {server: server.prepare() for server in servers}
 
     print(f"Starting {', '.join(server.name for server in servers)}", file=sys.stderr)

@@ -45,8 +45,16 @@ class Gravitino(Server):
 
 
 class StandIn(Gravitino):
-    def __init__(self, metastore: Metastore, spark: Spark, s3: S3) -> None:
-        super().__init__("standin", metastore)
+    def __init__(
+        self,
+        metastore: Metastore,
+        spark: Spark,
+        s3: S3,
+        name: str = "standin",
+        is_durable: bool = False,
+    ) -> None:
+        super().__init__(name, metastore)
+        self._store = str(self.folder / "metalakes") if is_durable else None
         self._spark, self._s3 = spark, s3
         self._tls_port = network.free_port()
         self._ca_file = str(self.folder / "ca.pem")
@@ -57,6 +65,7 @@ class StandIn(Gravitino):
             "port": self.port,
             "tls_port": self._tls_port,
             "ca_file": self._ca_file,
+            "store": self._store,
             "spark_port": self._spark.port,
             "s3_port": self._s3.port,
             "s3_access_key": s3["LAKEWAY_TEST_S3_ACCESS_KEY"],

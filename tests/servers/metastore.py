@@ -1,4 +1,4 @@
-"""Hive metastore 2.3, from the jars in pyspark, on an in-memory Derby database."""
+"""Hive metastore 2.3, from the jars in pyspark, on a Derby database."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,8 +11,9 @@ from servers.server import Launch, Server
 
 
 class Metastore(Server):
-    def __init__(self, s3: S3) -> None:
-        super().__init__("metastore")
+    def __init__(self, s3: S3, name: str = "metastore", is_durable: bool = False) -> None:
+        super().__init__(name)
+        self._database = self.folder / "derby" if is_durable else "memory:metastore"
         self.uri = f"thrift://{network.HOST}:{self.port}"
         self.warehouse = self.folder / "warehouse"
         self._s3 = s3
@@ -25,7 +26,7 @@ class Metastore(Server):
         write_site(
             conf / "hive-site.xml",
             {
-                "javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true",
+                "javax.jdo.option.ConnectionURL": f"jdbc:derby:{self._database};create=true",
                 "datanucleus.schema.autoCreateAll": "true",
                 "datanucleus.connectionPoolingType": "HikariCP",
                 # As Iceberg's manual asks: its columns may move and change type.

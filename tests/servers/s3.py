@@ -10,8 +10,8 @@ _SECRET_KEY = "lakeway-test-secret"
 
 
 class S3(Server):
-    def __init__(self) -> None:
-        super().__init__("s3")
+    def __init__(self, name: str = "s3") -> None:
+        super().__init__(name)
         self.endpoint = f"http://{network.HOST}:{self.port}"
 
     def prepare(self) -> Launch:

@@ -6,6 +6,7 @@ mod deletes;
 mod differential;
 mod edit;
 mod history;
+mod many_partitions;
 mod peers;
 mod procedures;
 mod read;

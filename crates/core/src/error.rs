@@ -83,8 +83,14 @@ impl Error {
     #[must_use]
     pub fn context(mut self, context: impl Display) -> Self {
         let context = context.to_string();
-        // Two layers may each name the object.
-        let is_repeat = |(head, _): &(&str, &str)| head.ends_with('`') && context.ends_with(head);
+        // Two layers may each name the object, the outer one with its catalog.
+        let is_repeat = |(head, _): &(&str, &str)| {
+            let Some((noun, name)) = head.split_once('`').filter(|_| head.ends_with('`')) else {
+                return false;
+            };
+            context.ends_with(head)
+                || (context.starts_with(noun) && context.ends_with(&format!(".{name}")))
+        };
         let rest = self.message.split_once(": ").filter(is_repeat).map(|(_, rest)| rest);
         self.message = format!("{context}: {}", rest.unwrap_or(&self.message));
         self
@@ -193,6 +199,14 @@ mod tests {
     fn an_object_is_named_once() {
         let error = Error::denied("no").context("table `t`").context("writing to table `t`");
         assert_eq!(error.to_string(), "writing to table `t`: no");
+    }
+
+    #[test]
+    fn a_table_is_named_once() {
+        let named = |outer| Error::invalid("no").context("table `s.t`").context(outer).to_string();
+        assert_eq!(named("table `c.s.t`"), "table `c.s.t`: no");
+        assert_eq!(named("view `c.s.t`"), "view `c.s.t`: table `s.t`: no");
+        assert_eq!(named("table `c.logs.t`"), "table `c.logs.t`: table `s.t`: no");
     }
 
     #[test]

@@ -38,5 +38,5 @@ pub use scan::{
 pub use sized::TextSize;
 pub use write::{
     Commit, Delegate, Encoding, Layout, OrcCompression, ParquetSettings, Partitioner, RemoteWriter,
-    Write, WrittenFile,
+    Write, WriteExec, WrittenFile, plan_of_streams,
 };

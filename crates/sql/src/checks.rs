@@ -17,10 +17,8 @@ pub(crate) fn unsupported(what: &str) -> Error {
 
 /// Checks `statement`, and returns the names in its `FROM` clauses.
 pub(crate) fn check_clauses(statement: &Statement, language: &Language) -> Result<Clauses> {
-    let mut clauses = Clauses {
-        is_spark: matches!(language, Language::Spark(_)),
-        ..Clauses { is_spark: matches!(language, Language::Spark(_)), ..Clauses::default() }
-    };
+    let mut clauses =
+        Clauses { is_spark: matches!(language, Language::Spark(_)), ..Clauses::default() };
     let flow = match statement {
         Statement::Explain(explain) => return check_clauses(&explain.statement, language),
         Statement::Statement(statement) => statement.visit(&mut clauses),

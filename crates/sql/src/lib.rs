@@ -52,6 +52,7 @@ pub use intercept::{
 };
 pub use optimizer::add_optimizer_rules;
 pub use script::{ScriptStatement, split_script, split_script_in};
+pub use session::rebuild;
 pub use settings::{CATALOG_PREFIX, SESSION_CATALOG, accept_keys, set, settings};
 pub use statement::{changed_key, matches_wildcards, quote_name, quote_string};
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 use datafusion::sql::sqlparser::ast::Query;
 use lakeway_core::{Error, Properties, Result};
@@ -62,4 +63,10 @@ impl Session {
     pub(crate) fn view_names(&self) -> BTreeSet<String> {
         self.views.lock().keys().cloned().collect()
     }
+}
+
+/// A builder for a changed `state` of the same session. DataFusion's own gives it a new id.
+pub fn rebuild(state: SessionState) -> SessionStateBuilder {
+    let id = state.session_id().to_owned();
+    SessionStateBuilder::new_from_existing(state).with_session_id(id)
 }

@@ -134,6 +134,10 @@ impl<'a> Syntax<'a> {
         Ok(Some(name))
     }
 
+    pub(crate) fn at_name(&self) -> bool {
+        matches!(self.parser.peek_token_ref().token, Token::Word(_))
+    }
+
     pub(crate) fn at_number(&self) -> bool {
         matches!(self.parser.peek_token_ref().token, Token::Number(..))
     }
@@ -294,7 +298,7 @@ impl<'a> Syntax<'a> {
 
     /// The text of a column's type. Only its extent is found here; `parse_type` judges it.
     pub(crate) fn type_name(&mut self, column: &str) -> Result<String> {
-        if !matches!(self.parser.peek_token_ref().token, Token::Word(_)) {
+        if !self.at_name() {
             return self.expected(&format!("the type of column `{column}`"));
         }
         let mut text = String::new();

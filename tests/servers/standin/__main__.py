@@ -10,10 +10,12 @@ import trustme
 
 from servers.json_http import serve
 from servers.network import HOST
-from servers.standin.routes import answer
+from servers.standin import routes
 from servers.standin.settings import settings
+from servers.standin.store import durable
 
 settings.update(json.loads(Path(sys.argv[1]).read_text()))
+answer = durable(routes.answer, Path(settings["store"])) if settings["store"] else routes.answer
 authority = trustme.CA()
 authority.cert_pem.write_to_path(settings["ca_file"])
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

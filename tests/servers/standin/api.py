@@ -10,7 +10,7 @@ from servers.standin.entities import Catalog, Metalake
 from servers.standin.settings import SERVICE_ADMIN
 
 # Requests run concurrently with no lock: each change is one dictionary operation.
-_metalakes: dict[str, Metalake] = {}
+metalakes: dict[str, Metalake] = {}
 
 
 def version(call: Call) -> Json:
@@ -19,7 +19,7 @@ def version(call: Call) -> Json:
 
 
 def list_metalakes(call: Call) -> Json:
-    own = [found for found in list(_metalakes.values()) if call.user in found.access.users]
+    own = [found for found in list(metalakes.values()) if call.user in found.access.users]
     return {"metalakes": [metalake.json() for metalake in own]}
 
 
@@ -27,7 +27,7 @@ def create_metalake(call: Call) -> Json:
     if call.user != SERVICE_ADMIN:
         raise errors.forbidden("Only service admins can create metalakes")
     created = Metalake(call.body, call.user)
-    if _metalakes.setdefault(created.name, created) is not created:
+    if metalakes.setdefault(created.name, created) is not created:
         raise errors.exists("Metalake", created.name)
     return {"metalake": created.json()}
 
@@ -52,7 +52,7 @@ def drop_metalake(call: Call, metalake: str) -> Json:
         if found.catalogs:
             reason = f"Metalake {metalake} has catalogs, please drop them first or use force option"
             raise errors.ApiError(errors.Kind.NOT_EMPTY, "NonEmptyMetalakeException", reason)
-    return {"dropped": _metalakes.pop(metalake, None) is not None}
+    return {"dropped": metalakes.pop(metalake, None) is not None}
 
 
 def list_catalogs(call: Call, metalake: str) -> Json:
@@ -106,13 +106,13 @@ def credentials(call: Call, metalake: str, catalog: str) -> Json:
 
 def rights(call: Call, metalake: str) -> Rights:
     """With access control on, a missing metalake looks like a forbidden one."""
-    if metalake not in _metalakes:
+    if metalake not in metalakes:
         raise errors.forbidden(f"User '{call.user}' is not authorized on metadata '{metalake}'")
     return find_metalake(metalake).access.rights(call.user)
 
 
 def find_metalake(name: str) -> Metalake:
-    if (found := _metalakes.get(name)) is None:
+    if (found := metalakes.get(name)) is None:
         raise errors.missing("Metalake", name)
     return found
 
@@ -136,7 +136,7 @@ def _catalogs(metalake: str) -> dict[str, Catalog]:
 
 
 def _catalog(metalake: str, name: str) -> Catalog:
-    if metalake not in _metalakes or (found := _catalogs(metalake).get(name)) is None:
+    if metalake not in metalakes or (found := _catalogs(metalake).get(name)) is None:
         raise errors.missing("Catalog", f"{metalake}.{name}")
     return found
 

@@ -35,7 +35,8 @@ fn insert(partition: &str) -> String {
 /// Checks every row, and counts the files.
 async fn files_after_insert(lake: &Lake, partition: &str) -> usize {
     lake.run(&["SET datafusion.execution.target_partitions=1", &insert(partition)]).await;
-    let is_right = format!("p = {} AND s = lpad(id::text, 100, 'x')", partition.replace("value", "id"));
+    let is_right =
+        format!("p = {} AND s = lpad(id::text, 100, 'x')", partition.replace("value", "id"));
     let counts = format!("SELECT count(*), count(DISTINCT id) FILTER (WHERE {is_right}) FROM t");
     lake.run(&["SET datafusion.runtime.memory_limit=1G"]).await;
     assert_eq!(lake.rows(&counts).await, ["200000|200000"]);
@@ -69,7 +70,7 @@ async fn rows_beyond_the_room_for_temporary_files_make_more_files() {
 async fn without_temporary_files_rows_must_fit_in_memory() {
     let no_disk = || DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
     let lake = lake_with(memory(4).with_disk_manager_builder(no_disk())).await;
-    lake.refuses(&insert("value % 100"), "Resources exhausted").await;
+    lake.refuses(&insert("value % 100"), "allocation failed for rows that wait").await;
     assert_eq!(lake.rows("SELECT count(*) FROM t").await, ["0"]);
     let lake = lake_with(memory(96).with_disk_manager_builder(no_disk())).await;
     assert_eq!(files_after_insert(&lake, "value % 100").await, 100);

@@ -48,7 +48,10 @@ async fn files_of_many_blocks_and_many_small_files_are_read_from_s3() {
     ])
     .await;
     let whole = "SELECT count(*), sum(id) FROM large WHERE text = repeat('x', 500) || id";
+    // It skips pages by their index, which comes with the footer.
+    let one = "SELECT id, length(text) FROM large WHERE id = 12345";
     for _ in ["fetched", "cached"] {
+        assert_eq!(lake.rows(one).await, ["12345|505"]);
         assert_eq!(lake.rows(whole).await, ["20000|199990000"]);
         assert_eq!(lake.rows("SELECT count(id), sum(id) FROM small").await, ["400|79800"]);
     }

@@ -18,7 +18,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::job;
 use crate::desk::Desk;
-use crate::plan::{Plan, Shipment, unordered};
+use crate::plan::{Plan, unordered};
 
 /// A leaf, so that nothing is pushed into a plan that is final.
 #[derive(Debug, Clone)]
@@ -77,9 +77,7 @@ impl ExecutionPlan for ClusterExec {
     fn execute(&self, _: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let (exec, schema) = (self.clone(), self.schema());
         let rows = MetricBuilder::new(&self.metrics).output_rows(0);
-        let batches = stream::once(async move {
-            job::run(&exec, Shipment::new(context.session_config().options()), None).await
-        });
+        let batches = stream::once(async move { job::run(&exec, &context, None).await });
         // A join that Ballista turns round changes which fields may be NULL.
         let batches = batches.try_flatten().map(move |batch| {
             let (_, columns, count) = batch?.into_parts();

@@ -7,6 +7,7 @@ use ballista_core::execution_plans::execute_physical_plan;
 use ballista_core::extension::SessionConfigExt;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::error::DataFusionError;
+use datafusion::execution::TaskContext;
 use datafusion::physical_plan::metrics::MetricBuilder;
 use datafusion_proto::protobuf::PhysicalPlanNode;
 use futures::stream::BoxStream;
@@ -24,12 +25,13 @@ use crate::plan::Shipment;
 /// Runs the plan of `exec`, and gives its rows; or writes them, and gives the lists of files.
 pub(super) async fn run(
     exec: &ClusterExec,
-    mut shipment: Shipment,
+    context: &TaskContext,
     write: Option<&Write>,
 ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
     let desk = exec.desk.clone();
     desk.require_cores().await?;
     let started = Instant::now();
+    let mut shipment = Shipment::new(context.session_config().options());
     let (plan, bytes) = shipment.pack(&exec.plan, write)?;
     MetricBuilder::new(&exec.metrics).subset_time("packing_time", 0).add_elapsed(started);
     MetricBuilder::new(&exec.metrics).counter("plan_bytes", 0).add(bytes);

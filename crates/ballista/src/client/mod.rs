@@ -7,10 +7,10 @@ mod write;
 
 use std::sync::Arc;
 
-use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::SessionContext;
 use lakeway_core::Result;
 use lakeway_formats::Delegate;
+use lakeway_sql::rebuild;
 
 use self::rule::Distribute;
 use self::write::ClusterWriter;
@@ -45,10 +45,7 @@ impl Cluster {
         let mut rules = state.physical_optimizers().to_vec();
         rules.retain(|rule| rule.name() != rule::NAME);
         rules.push(Arc::new(Distribute(self.desk.clone())));
-        *state = SessionStateBuilder::new_from_existing(state.clone())
-            .with_session_id(state.session_id().to_owned())
-            .with_physical_optimizer_rules(rules)
-            .build();
+        *state = rebuild(state.clone()).with_physical_optimizer_rules(rules).build();
 
         state.config_mut().set_extension(Arc::new(Delegate(Box::new(ClusterWriter))));
         let options = state.config_mut().options_mut();

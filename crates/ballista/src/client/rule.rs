@@ -9,6 +9,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::analyze::AnalyzeExec;
 use datafusion::physical_plan::replace_children_if_necessary;
 use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
+use lakeway_formats::WriteExec;
 
 use super::exec::ClusterExec;
 use crate::desk::Desk;
@@ -43,7 +44,7 @@ impl PhysicalOptimizerRule for Distribute {
 
 /// Whether it commits, reports, or hands one input's result to another. Each input is a job.
 fn belongs_to_session(plan: &Plan) -> bool {
-    plan.name() == "WriteExec"
+    plan.is::<WriteExec>()
         || plan.is::<DataSinkExec>()
         || plan.is::<AnalyzeExec>()
         || plan.is::<ScalarSubqueryExec>()

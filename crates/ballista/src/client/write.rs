@@ -12,7 +12,7 @@ use lakeway_storage::Uncommitted;
 
 use super::exec::ClusterExec;
 use super::job;
-use crate::plan::{Plan, Shipment};
+use crate::plan::Plan;
 use crate::recipe::{can_write, written_files};
 
 #[derive(Debug)]
@@ -34,8 +34,7 @@ impl RemoteWriter for ClusterWriter {
         context: &Arc<TaskContext>,
     ) -> Result<Vec<WrittenFile>> {
         let exec = input.downcast_ref().ok_or_else(|| Error::failed("the rows are local"))?;
-        let shipment = Shipment::new(context.session_config().options());
-        let mut lists = job::run(exec, shipment, Some(write)).await?;
+        let mut lists = job::run(exec, context, Some(write)).await?;
         let mut files = Vec::new();
         while let Some(batch) = lists.try_next().await? {
             for file in written_files(&batch)? {

@@ -64,6 +64,11 @@ impl Codec {
         }
     }
 
+    /// Whether the plan is only tried, without its lists of files and its subqueries' results.
+    pub(crate) fn is_rehearsal(&self) -> bool {
+        self.converter.is_rehearsal
+    }
+
     pub(crate) fn for_executor(worker: Arc<Worker>) -> Self {
         Self { worker: Some(worker), ..Self::default() }
     }

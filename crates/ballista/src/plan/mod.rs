@@ -45,8 +45,6 @@ pub(crate) struct Shipment {
     pub(crate) codec: Codec,
     pub(crate) ticket: String,
     pub(crate) secrets: Vec<Properties>,
-    /// Whether the lists of files are left out.
-    pub(crate) is_rehearsal: bool,
 }
 
 impl Shipment {
@@ -63,7 +61,6 @@ impl Shipment {
             codec: Codec::for_session(session, false),
             ticket: Uuid::new_v4().to_string(),
             secrets: Vec::new(),
-            is_rehearsal: false,
         }
     }
 
@@ -77,7 +74,7 @@ impl Shipment {
             return Err(Error::unsupported("dynamic filters are turned on"));
         }
         let codec = Codec::for_session(session, true);
-        let mut shipment = Self { codec, is_rehearsal: true, ..Self::new(session) };
+        let mut shipment = Self { codec, ..Self::new(session) };
         let packed = shipment.translate(plan)?;
         if shipment.secrets.is_empty() {
             return Err(Error::unsupported("it reads no table's data"));

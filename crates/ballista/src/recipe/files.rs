@@ -88,7 +88,7 @@ impl FileScan {
             filter: source.filter().as_ref().map(encode).transpose()?,
             limit: config.limit,
         };
-        let lists = match shipment.is_rehearsal {
+        let lists = match shipment.codec.is_rehearsal() {
             true => vec![parcel(&())?; config.file_groups.len()],
             false => config.file_groups.iter().map(FileList::parcel).collect::<Result<_>>()?,
         };

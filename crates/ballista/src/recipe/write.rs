@@ -11,10 +11,8 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::parquet::file::metadata::{
     ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter,
 };
-use datafusion::physical_plan::stream::EmptyRecordBatchStream;
-use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use lakeway_core::{Error, Result, portable};
-use lakeway_formats::{Commit, Encoding, Layout, Partitioner, Write, WrittenFile};
+use lakeway_formats::{Commit, Encoding, Layout, Partitioner, Write, WrittenFile, plan_of_streams};
 use lakeway_hive::HivePartitioner;
 use lakeway_iceberg::SpecPartitioner;
 use lakeway_storage::{Location, Storage};
@@ -101,10 +99,7 @@ impl FileWrite {
         let layout = Layout { schema, stored_columns, partitioner, encoding, target_file_size };
         let listing = Arc::new(Listing::default());
         let write = Write { table, storage, layout, commit: Arc::clone(&listing) as _ };
-        let schema = rows.schema();
-        let rows = Arc::new(Once(Arc::clone(&schema), Mutex::new(Some(rows))));
-        let input = StreamingTableExec::try_new(schema, vec![rows], None, [], false, None)?;
-        Arc::new(write).run(Arc::new(input), context).await?;
+        Arc::new(write).run(plan_of_streams(rows.schema(), vec![rows])?, context).await?;
         listing.0.lock().take().ok_or_else(|| Error::failed("a write listed no files"))
     }
 }
@@ -134,24 +129,4 @@ fn encode_footer(footer: &ParquetMetaData) -> Result<Box<[u8]>> {
 fn decode_footer(bytes: Box<[u8]>) -> Result<ParquetMetaData> {
     let bytes = prost::bytes::Bytes::from(bytes);
     ParquetMetaDataReader::new().parse_and_finish(&bytes).map_err(Error::corrupt)
-}
-
-/// A stream, as the one partition of a plan.
-struct Once(SchemaRef, Mutex<Option<SendableRecordBatchStream>>);
-
-impl std::fmt::Debug for Once {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Once")
-    }
-}
-
-impl PartitionStream for Once {
-    fn schema(&self) -> &SchemaRef {
-        &self.0
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let rest = || Box::pin(EmptyRecordBatchStream::new(Arc::clone(&self.0))) as _;
-        self.1.lock().take().unwrap_or_else(rest)
-    }
 }

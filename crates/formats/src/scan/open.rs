@@ -73,6 +73,10 @@ impl Opener {
             source.projection = sieve.projection.clone();
         }
         let ahead = Arc::new(Ahead::new(Arc::clone(&source.storage)));
+        let first = scan.file_groups.get(partition).and_then(|group| group.files().first());
+        if let Some(first) = first.filter(|_| scan.limit.is_none()) {
+            ahead.fetch_first_files(first);
+        }
         Ok(Self(Arc::new(Shared {
             source,
             config,
@@ -202,8 +206,8 @@ impl FileMorsel {
         entry.arrow_schema = Some(adapter.file_schema());
 
         let store = source.storage.store(&file.file.location)?;
-        let reader =
-            FileReader::new(self.bytes(), footer, self.range(), Arc::clone(&self.scan.ahead));
+        let (ahead, is_limited) = (Arc::clone(&self.scan.ahead), self.scan.config.limit.is_some());
+        let reader = FileReader::new(self.bytes(), footer, self.range(), ahead, is_limited);
         let parquet = parquet.with_parquet_file_reader_factory(Arc::new(reader));
         let parquet = parquet.try_pushdown_projection(projection)?;
         let parquet =

@@ -10,7 +10,7 @@ use datafusion::error::Result as DataFusionResult;
 use datafusion::parquet::arrow::arrow_reader::ArrowReaderOptions;
 use datafusion::parquet::arrow::async_reader::AsyncFileReader;
 use datafusion::parquet::errors::{ParquetError, Result};
-use datafusion::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use datafusion::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -26,7 +26,8 @@ pub(super) struct FileReader {
     /// The part of the file whose row groups it is to read.
     share: Range<u64>,
     ahead: Arc<Ahead>,
-    last_group: Option<usize>,
+    /// The row group that is read next if none is pruned.
+    expected: Option<usize>,
 }
 
 impl FileReader {
@@ -35,26 +36,30 @@ impl FileReader {
         footer: Arc<Footer>,
         share: Range<u64>,
         ahead: Arc<Ahead>,
+        is_limited: bool,
     ) -> Self {
-        Self { bytes, footer, share, ahead, last_group: None }
+        let first = footer.metadata.row_groups().iter().position(|group| is_in(group, &share));
+        Self { expected: first.filter(|_| !is_limited), bytes, footer, share, ahead }
     }
 
-    /// Once two row groups in a row are read, fetches the same columns of the next.
+    /// While row groups are read in a row, fetches the same columns of the next.
     fn look_ahead(&mut self, ranges: &[Range<u64>]) -> Option<()> {
         let (file, groups) = (&self.bytes.file, self.footer.metadata.row_groups());
         let is_read = |chunk: &ColumnChunkMetaData| {
             extent(chunk).is_some_and(|extent| ranges.iter().any(|r| extent.contains(&r.start)))
         };
         let number = groups.iter().position(|group| group.columns().iter().any(is_read))?;
-        let is_in_order = self.last_group.replace(number).is_some_and(|last| last + 1 == number);
-        let next = groups.get(number + 1).filter(|_| is_in_order)?.columns();
-        let pairs = groups[number].columns().iter().zip(next);
+        let is_in_order = self.expected.replace(number + 1) == Some(number);
+        let next = groups.get(number + 1).filter(|next| is_in_order && is_in(next, &self.share))?;
+        let pairs = groups[number].columns().iter().zip(next.columns());
         let wanted = pairs.filter(|(read, _)| is_read(read)).filter_map(|(_, next)| extent(next));
-        if self.share.contains(&extent(next.first()?)?.start) {
-            self.ahead.fetch(file.clone(), wanted.filter(|range| range.end <= file.size).collect());
-        }
+        self.ahead.fetch(file.clone(), wanted.filter(|range| range.end <= file.size).collect());
         Some(())
     }
+}
+
+fn is_in(group: &RowGroupMetaData, share: &Range<u64>) -> bool {
+    group.columns().first().and_then(extent).is_some_and(|first| share.contains(&first.start))
 }
 
 fn extent(chunk: &ColumnChunkMetaData) -> Option<Range<u64>> {
@@ -81,11 +86,14 @@ impl AsyncFileReader for FileReader {
     }
 
     fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, Result<Vec<Bytes>>> {
-        if self.bytes.file.location.is_in_object_store() {
-            self.look_ahead(&ranges);
-        }
         async move {
+            if let Some(parts) = ranges.iter().map(|range| self.footer.held(range)).collect() {
+                return Ok(parts);
+            }
             let parts = self.bytes.read_ranges(&ranges).await;
+            if self.bytes.file.location.is_in_object_store() {
+                self.look_ahead(&ranges);
+            }
             parts.map_err(|error| ParquetError::External(error.into()))
         }
         .boxed()

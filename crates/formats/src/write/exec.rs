@@ -15,9 +15,9 @@ use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Pla
 
 use super::Write;
 
-/// Unlike DataFusion's `DataSinkExec`, it keeps its input's partitions, to encode on all cores.
+/// The node that [`Write::into_plan`] makes.
 #[derive(Debug)]
-pub(super) struct WriteExec {
+pub struct WriteExec {
     write: Arc<Write>,
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,

@@ -6,6 +6,7 @@ mod exec;
 mod fanout;
 mod file;
 mod sort;
+mod streams;
 mod tasks;
 
 use std::any::Any;
@@ -24,6 +25,8 @@ use lakeway_core::{Result, ResultExt, io};
 use lakeway_storage::{Location, Storage, Uncommitted};
 
 pub use self::encode::{Encoding, OrcCompression, ParquetSettings};
+pub use self::exec::WriteExec;
+pub use self::streams::plan_of_streams;
 
 /// Says which partition each row belongs to, and where that partition's new files go.
 pub trait Partitioner: Any + Debug + Send + Sync {
@@ -130,7 +133,7 @@ pub struct Write {
 impl Write {
     /// The plan of an `INSERT`, which writes when it is run and gives the number of rows.
     pub fn into_plan(self, input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
-        Arc::new(exec::WriteExec::new(Arc::new(self), input))
+        Arc::new(WriteExec::new(Arc::new(self), input))
     }
 
     /// Writes every partition of `input` in parallel, commits, and returns the number of rows.

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, resources_err};
 use datafusion::execution::memory_pool::{
     MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
@@ -11,11 +10,11 @@ use datafusion::execution::memory_pool::{
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::LexOrdering;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use datafusion::physical_plan::{EmptyRecordBatchStream, ExecutionPlan};
-use parking_lot::Mutex;
+
+use super::plan_of_streams;
 
 /// What one task's sort may reserve. It reserves twice the size of its rows.
 const MAX_SORT_BYTES: usize = 256 << 20;
@@ -26,32 +25,9 @@ pub(super) fn sorted(
     order: &LexOrdering,
     context: &Arc<TaskContext>,
 ) -> Result<SendableRecordBatchStream> {
-    let schema = inputs[0].schema();
-    let once = |rows| Arc::new(Once(Arc::clone(&schema), Mutex::new(Some(rows)))) as _;
-    let inputs = inputs.into_iter().map(once).collect();
-    let table = StreamingTableExec::try_new(schema, inputs, None, [], false, None)?;
-    let runs = SortExec::new(order.clone(), Arc::new(table)).with_preserve_partitioning(true);
+    let rows = plan_of_streams(inputs[0].schema(), inputs)?;
+    let runs = SortExec::new(order.clone(), rows).with_preserve_partitioning(true);
     SortPreservingMergeExec::new(order.clone(), Arc::new(runs)).execute(0, spilling_early(context)?)
-}
-
-/// A stream as the input of a plan that runs once.
-struct Once(SchemaRef, Mutex<Option<SendableRecordBatchStream>>);
-
-impl fmt::Debug for Once {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Once")
-    }
-}
-
-impl PartitionStream for Once {
-    fn schema(&self) -> &SchemaRef {
-        &self.0
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let spent = || Box::pin(EmptyRecordBatchStream::new(Arc::clone(&self.0))) as _;
-        self.1.lock().take().unwrap_or_else(spent)
-    }
 }
 
 /// `context`, with a limit on each consumer of memory that can spill.

@@ -18,6 +18,11 @@ use crate::config::Settings;
 /// Each connection holds one of the server's threads.
 const MAX_CONNECTIONS: usize = 16;
 
+/// The first call on a connection takes the server some ten times as long as a later one. So a
+/// client's first calls, which may be all that it makes, wait this long to share one.
+const SHARING_PATIENCE: Duration = Duration::from_millis(50);
+const CALLS_THAT_SHARE: usize = 32;
+
 /// The deadline for a greeting or a ping, which cost the server nothing.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -42,6 +47,8 @@ pub(super) struct Client {
     preferred: AtomicUsize,
     idle: Mutex<Vec<Pooled>>,
     permits: Semaphore,
+    calls_made: AtomicUsize,
+    turn: Semaphore,
 }
 
 #[derive(Debug)]
@@ -59,6 +66,8 @@ impl Client {
             preferred: AtomicUsize::new(0),
             idle: Mutex::default(),
             permits: Semaphore::new(MAX_CONNECTIONS),
+            calls_made: AtomicUsize::new(0),
+            turn: Semaphore::new(1),
         }
     }
 
@@ -84,6 +93,12 @@ impl Client {
         delivery: Delivery,
         request: &Request,
     ) -> Result<R> {
+        let _turn = match self.calls_made.fetch_add(1, Ordering::Relaxed) {
+            ..CALLS_THAT_SHARE => {
+                tokio::time::timeout(SHARING_PATIENCE, self.turn.acquire()).await.ok()
+            }
+            _ => None,
+        };
         let _permit = self.permits.acquire().await.map_err(Error::failed)?;
         let timeout = self.settings.timeout;
         let started = Instant::now();

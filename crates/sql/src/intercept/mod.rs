@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::prelude::SessionContext;
 use lakeway_core::{Error, Result};
@@ -119,8 +118,7 @@ type SharedPlanner = Arc<dyn QueryPlanner + Send + Sync>;
 pub fn wrap_query_planner(ctx: &SessionContext, wrap: impl FnOnce(SharedPlanner) -> SharedPlanner) {
     let state = ctx.state_ref();
     let mut state = state.write();
-    *state = SessionStateBuilder::new_from_existing(state.clone())
-        .with_session_id(state.session_id().to_owned())
+    *state = crate::rebuild(state.clone())
         .with_query_planner(wrap(Arc::clone(state.query_planner())))
         .build();
 }

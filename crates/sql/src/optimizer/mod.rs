@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
@@ -55,7 +55,5 @@ fn with_rules(mut state: SessionState) -> SessionState {
             _ => rules.push(rule),
         }
     }
-    let id = state.session_id().to_owned();
-    let builder = SessionStateBuilder::new_from_existing(state).with_session_id(id);
-    builder.with_physical_optimizer_rules(rules).build()
+    crate::rebuild(state).with_physical_optimizer_rules(rules).build()
 }

@@ -5,22 +5,15 @@ use std::collections::HashMap;
 use futures::{StreamExt, stream};
 use lakeway_core::Catalog;
 
-use super::{INFORMATION_SCHEMA, Planner, Within};
+use super::{Planner, Within};
 use crate::names::Name;
 
 const CONCURRENT_LOADS: usize = 8;
 
 impl Planner<'_> {
     pub(super) async fn fetch_together(&mut self, names: Vec<Name>, within: &Within) {
-        let is_in_session = |name: &Name| match name.parts.as_slice() {
-            [only] => {
-                self.bound.contains_key(only)
-                    || within.temporary_views.contains(&only.to_lowercase())
-            }
-            parts => parts.iter().any(|part| part == INFORMATION_SCHEMA),
-        };
         let mut loads = HashMap::new();
-        for name in names.iter().filter(|name| !is_in_session(name)) {
+        for name in names.iter().filter(|name| self.in_session(name, within).is_none()) {
             let Ok((relation, _)) = within.scope.relation(self.ctx, name) else { continue };
             let key = (relation.table.catalog.name.clone(), relation.table.name.clone());
             let is_new = !self.loaded.contains_key(&key) && !self.fetched.contains_key(&key);

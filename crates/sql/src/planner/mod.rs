@@ -64,6 +64,13 @@ impl Loaded {
     }
 }
 
+/// A table that is in no catalog.
+enum InSession<'a> {
+    Bound(Provider),
+    TemporaryView(&'a str),
+    InformationSchema(&'a str),
+}
+
 /// Plans one statement.
 pub(crate) struct Planner<'a> {
     run: &'a Run<'a>,
@@ -242,7 +249,8 @@ impl<'a> Planner<'a> {
         within: &Within,
     ) -> Result<Provider> {
         let no_history = || Error::invalid(format!("`{name}` keeps no earlier versions"));
-        if let Some(table) = self.in_session(name, within).await? {
+        if let Some(table) = self.in_session(name, within) {
+            let table = self.open(table).await?;
             return if when.is_some() { Err(no_history().into()) } else { Ok(table) };
         }
         let Loaded { relation, provider, lake } =
@@ -265,26 +273,39 @@ impl<'a> Planner<'a> {
     }
 
     /// What `name` stands for, if that is in no catalog.
-    async fn in_session(&mut self, name: &Name, within: &Within) -> Result<Option<Provider>> {
+    fn in_session<'n>(&self, name: &'n Name, within: &Within) -> Option<InSession<'n>> {
         match name.parts.as_slice() {
-            [only] if self.bound.contains_key(only) => Ok(self.bound.get(only).cloned()),
+            [only] if self.bound.contains_key(only) => {
+                self.bound.get(only).cloned().map(InSession::Bound)
+            }
             [only] if within.temporary_views.contains(&only.to_lowercase()) => {
-                if self.storing.is_some() {
-                    Err(Error::invalid(format!("it cannot read the temporary view `{only}`")))?;
-                }
-                let dropped = || Error::not_found(format!("temporary view `{only}` was dropped"));
-                let view = self.session.view(&name.parts).ok_or_else(dropped)?;
-                let plan = Box::pin(self.temporary_view(only, &view));
-                let plan = limits::poll_with_stack(limits::VIEW_DEPTH, plan).await?;
-                Ok(Some(Arc::new(ViewTable::new(plan, None))))
+                Some(InSession::TemporaryView(only))
             }
             [.., schema, table]
                 if schema == INFORMATION_SCHEMA && self.state.config().information_schema() =>
             {
-                let reference = TableReference::partial(INFORMATION_SCHEMA, table.as_str());
-                self.ctx.table_provider(reference).await.map(Some)
+                Some(InSession::InformationSchema(table))
             }
-            _ => Ok(None),
+            _ => None,
+        }
+    }
+
+    async fn open(&mut self, table: InSession<'_>) -> Result<Provider> {
+        match table {
+            InSession::Bound(table) => Ok(table),
+            InSession::TemporaryView(name) => {
+                if self.storing.is_some() {
+                    Err(Error::invalid(format!("it cannot read the temporary view `{name}`")))?;
+                }
+                let dropped = || Error::not_found(format!("temporary view `{name}` was dropped"));
+                let view = self.session.view(&[name.to_owned()]).ok_or_else(dropped)?;
+                let plan = Box::pin(self.temporary_view(name, &view));
+                let plan = limits::poll_with_stack(limits::VIEW_DEPTH, plan).await?;
+                Ok(Arc::new(ViewTable::new(plan, None)))
+            }
+            InSession::InformationSchema(table) => {
+                self.ctx.table_provider(TableReference::partial(INFORMATION_SCHEMA, table)).await
+            }
         }
     }
 

@@ -67,6 +67,11 @@ pub(super) fn in_session(key: &str, value: &str) -> bool {
                 "org.apache.hadoop.fs.s3a.TemporaryAWSCredentialsProvider",
             ],
         ),
+        // Lakeway does as Spark does by default.
+        "spark.sql.hive.convertMetastoreOrc" | "spark.sql.hive.convertMetastoreParquet" => {
+            value.eq_ignore_ascii_case("true")
+        }
+        "spark.sql.storeAssignmentPolicy" => value.eq_ignore_ascii_case("ansi"),
         _ => SESSION_KEYS
             .iter()
             .any(|known| key == *known || (known.ends_with('.') && key.starts_with(known))),

@@ -10,6 +10,7 @@ use lakeway_core::types::type_name;
 use lakeway_core::{Action, Catalog, Column, SchemaSpec, TableSpec, Transform};
 
 use super::SCHEMA_WORDS;
+use crate::checks::unsupported;
 use crate::intercept::{Run, StatementKind};
 use crate::names::{Name, Relation, SchemaRef, Scope, TableRef};
 use crate::output;
@@ -27,12 +28,21 @@ impl Describe {
         if ["SELECT", "WITH", "VALUES", "("].iter().any(|start| syntax.at(start)) {
             return Ok(None);
         }
+        for kind in ["QUERY", "FUNCTION"] {
+            if syntax.eat_before_name(&[kind]) {
+                Err(unsupported(&format!("DESCRIBE {kind}")))?;
+            }
+        }
         let is_schema = syntax.eat_before_name(&SCHEMA_WORDS);
         if !is_schema {
             syntax.eat_before_name(&["TABLE"]);
         }
         let extended = syntax.eat_before_name(&["EXTENDED", "FORMATTED"]);
         let name = syntax.relation()?;
+        syntax.refuse(&["PARTITION", "AS JSON"], "DESCRIBE")?;
+        if !is_schema && syntax.at_name() {
+            Err(unsupported("DESCRIBE of a column"))?;
+        }
         Ok(Some(if is_schema {
             Self::Schema { schema: Scope::current(ctx).schema(ctx, &name.parts)?, extended }
         } else {

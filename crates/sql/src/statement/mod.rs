@@ -9,6 +9,7 @@ mod create_view;
 mod describe;
 mod drop;
 mod edit;
+mod foreign;
 mod insert;
 mod maintain;
 mod native;
@@ -63,7 +64,7 @@ impl Statement {
             return Ok((Self::Set(set), 0));
         }
         let grammar = Grammar::of(ctx)?;
-        let tokens = grammar.tokenize(sql)?;
+        let tokens = foreign::without_explain_mode(grammar.tokenize(sql)?);
         let depth = limits::depth(&tokens);
         let mut syntax = grammar.syntax(tokens);
         let parsed = limits::with_stack(depth, || match Self::parse_own(ctx, &mut syntax, sql)? {
@@ -80,6 +81,7 @@ impl Statement {
     /// `None` leaves the statement to DataFusion. The catalog of the object named decides which
     /// grammar the rest of a `CREATE` or `DROP` follows, so that name is resolved on the way.
     fn parse_own(ctx: &SessionContext, syntax: &mut Syntax, sql: &str) -> Result<Option<Self>> {
+        foreign::refuse(syntax)?;
         Ok(if syntax.eat("CREATE") {
             let replace = syntax.eat("OR REPLACE");
             let mode = if replace { Mode::CreateOrReplace } else { Mode::Create };

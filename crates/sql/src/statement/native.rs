@@ -2,6 +2,7 @@
 
 use datafusion::common::TableReference;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::error::Result;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement as PlanStatement, WriteOp};
 use datafusion::prelude::{DataFrame, SessionContext};
@@ -35,6 +36,7 @@ impl Native {
             .into_iter()
             .for_each(|kind| run.set_kind(kind));
         run.admit().await?;
+        check_stores(ctx, &plan)?;
         let (state, plan) = ctx.execute_logical_plan(plan).await?.into_parts();
         let frame = DataFrame::new(optimizer::for_plan(state, &plan)?, plan);
         if writes && !is_deferred { output::written(run, frame).await } else { Ok(frame) }
@@ -120,6 +122,28 @@ fn note(run: &Run, node: &LogicalPlan) -> Result<Option<StatementKind>> {
         }
         _ => return Ok(None),
     }))
+}
+
+/// DataFusion would call a URL that it has no store for a bug of its own.
+fn check_stores(ctx: &SessionContext, plan: &LogicalPlan) -> Result<()> {
+    let is_file = |format| ctx.state_ref().read().get_file_format_factory(format).is_some();
+    let paths = match plan {
+        LogicalPlan::Copy(copy) => std::slice::from_ref(&copy.output_url),
+        LogicalPlan::Ddl(DdlStatement::CreateExternalTable(new)) if is_file(&new.file_type) => {
+            &new.locations
+        }
+        _ => &[],
+    };
+    for url in paths.iter().filter_map(|path| ListingTableUrl::parse(path).ok()) {
+        if ctx.runtime_env().object_store(&url).is_err() {
+            Err(Error::unsupported(format!(
+                "the session has no store for this `{}` URL: only a lake table's files are \
+                 reached with a catalog's credentials",
+                url.scheme()
+            )))?;
+        }
+    }
+    Ok(())
 }
 
 /// Refuses what DataFusion would get wrong on a lake table.

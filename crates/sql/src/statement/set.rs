@@ -41,7 +41,7 @@ impl Set {
         let (key, rest) = split_key(rest);
         match rest.strip_prefix('=').or_else(|| strip_keyword(rest, "to")) {
             Some(value) if !key.is_empty() => Self::assign(key, value),
-            None if rest.is_empty() && key.is_empty() => Ok(Some(Self::List)),
+            None if rest.is_empty() && ["", "-v"].contains(&key) => Ok(Some(Self::List)),
             None if rest.is_empty() => Ok(Some(Self::Show(key.to_owned()))),
             _ => Err(Error::invalid("expected SET key=value").into()),
         }

@@ -13,8 +13,8 @@ use crate::intercept::Run;
 use crate::planner::Planner;
 use crate::syntax::Syntax;
 
-/// These only spread Spark's work, and Lakeway uses every core anyway.
-const PARALLELISM: [&str; 2] = ["max_concurrent_deletes", "parallelism"];
+/// These only say how Spark spreads its work.
+const NO_EFFECT: [&str; 3] = ["max_concurrent_deletes", "parallelism", "stream_results"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Shape {
@@ -62,7 +62,7 @@ impl Written {
                 values.push(value.context(|| format!("argument `{parameter}`"))?);
             }
             let is_null = shape == Shape::Single && values.iter().all(ScalarValue::is_null);
-            if !is_null && !PARALLELISM.contains(&parameter) {
+            if !is_null && !NO_EFFECT.contains(&parameter) {
                 left.insert(parameter, (shape, values));
             }
         }
