@@ -1,6 +1,7 @@
 import java.io.InputStream;
 import java.net.InetAddress;
 import java.nio.charset.StandardCharsets;
+import java.sql.SQLException;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import javax.jdo.PersistenceManager;
@@ -9,12 +10,20 @@ import org.apache.hadoop.hive.metastore.HiveMetaStore;
 import org.apache.hadoop.hive.metastore.ObjectStore;
 import org.apache.hadoop.hive.metastore.txn.TxnDbUtil;
 
-/** Creates the whole schema in an empty database, then runs Hive's metastore on it. */
+/** Creates the whole schema unless the database has it, then runs Hive's metastore on it. */
 public class Metastore {
+  private static final String TABLE_EXISTS = "X0Y32";
+
   public static void main(String[] arguments) throws Throwable {
     listenOnLoopback();
     HiveConf conf = new HiveConf();
-    TxnDbUtil.prepDb(conf);
+    try {
+      TxnDbUtil.prepDb(conf);
+    } catch (SQLException error) {
+      if (!TABLE_EXISTS.equals(error.getSQLState())) {
+        throw error;
+      }
+    }
     createModelTables(conf);
     HiveMetaStore.main(arguments);
   }

@@ -142,6 +142,22 @@ async fn a_lock_whose_reply_was_lost_is_found() {
 
 #[tokio::test]
 #[ignore = "needs servers: use tests/run"]
+async fn a_lock_that_an_outage_left_is_released_when_the_server_is_back() {
+    let (proxy, f) = proxied().await;
+    let (name, next) = (f.name("t"), f.client_with("metastore.lock-timeout-ms", "60000"));
+    let lock = f.metastore.lock_table(&name).await.unwrap();
+    proxy.inject_into("unlock", Fault::LoseRequest, 10);
+    lock.release().await;
+    next.lock_table(&name).await.unwrap().release().await;
+
+    proxy.inject_into("lock", Fault::LoseReply, 1);
+    proxy.inject_into("show_locks", Fault::LoseRequest, 20);
+    assert_eq!(kind(f.metastore.lock_table(&name).await), Unreachable);
+    next.lock_table(&name).await.unwrap().release().await;
+}
+
+#[tokio::test]
+#[ignore = "needs servers: use tests/run"]
 async fn a_held_lock_is_kept_alive() {
     let (proxy, f) = proxied().await;
     let metastore = f.client_with("metastore.lock-heartbeat-ms", "20");

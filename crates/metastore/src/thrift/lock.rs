@@ -24,12 +24,15 @@ const LEASE: &str = " lease-ms=";
 /// With the default heartbeat, this is Hive's own five minutes.
 const HEARTBEATS_PER_LEASE: u32 = 10;
 
+const WITHDRAWAL_PAUSE: Duration = Duration::from_secs(1);
+
 /// A place in the server's queue for a table, and then the lock itself.
 #[derive(Debug)]
 pub(super) struct ThriftLock {
     client: Arc<Client>,
     table: TableName,
     id: i64,
+    agent: String,
     heartbeats: AbortHandle,
     released: bool,
 }
@@ -86,21 +89,27 @@ impl ThriftLock {
             Ok(response) => (response.lockid, response.state),
             Err(error) if error.kind() == ErrorKind::Unreachable => {
                 let search = || find(&client, &table, &agent);
-                search.retry(SEARCH).await.map_err(|_| error)?
+                let Ok(found) = search.retry(SEARCH).await else {
+                    tokio::spawn(withdraw(client, table, agent));
+                    return Err(error);
+                };
+                found
             }
             Err(error) => return Err(error),
         };
         let heartbeats = tokio::spawn(keep_alive(Arc::clone(&client), id)).abort_handle();
-        Ok((Self { client, table, id, heartbeats, released: false }, state))
+        Ok((Self { client, table, id, agent, heartbeats, released: false }, state))
     }
 
     fn unlock(&mut self) -> impl Future<Output = ()> + use<> {
         self.released = true;
         self.heartbeats.abort();
         let (client, table, lockid) = (Arc::clone(&self.client), self.table.clone(), self.id);
+        let agent = std::mem::take(&mut self.agent);
         async move {
             if let Err(error) = client.unlock(hms::UnlockRequest { lockid }).await.if_found() {
-                tracing::warn!(%table, lockid, %error, "a lock stays until the metastore expires it");
+                tracing::warn!(%table, lockid, %error, "a lock is not released yet");
+                tokio::spawn(withdraw(client, table, agent));
             }
         }
     }
@@ -126,6 +135,19 @@ impl Drop for ThriftLock {
             io::spawn_to_end(self.unlock()).ok();
         }
     }
+}
+
+/// Removes the lock of `agent`, if it has one, once the server is back. It tries for as long as
+/// the lease lasts, but does not keep the process from ending.
+async fn withdraw(client: Arc<Client>, table: TableName, agent: String) {
+    let remove = || async {
+        let (lockid, _) = find(&client, &table, &agent).await?;
+        client.unlock(hms::UnlockRequest { lockid }).await
+    };
+    let pauses = ConstantBuilder::new().with_delay(WITHDRAWAL_PAUSE).without_max_times();
+    let attempts = remove.retry(pauses).when(|error| error.kind() == ErrorKind::Unreachable);
+    let lease = client.settings.lock_heartbeat * HEARTBEATS_PER_LEASE;
+    drop(tokio::time::timeout(lease, attempts).await);
 }
 
 /// The id and state of the lock that `agent` asked for.
