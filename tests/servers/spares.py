@@ -1,6 +1,6 @@
 """A second S3 server, metastore and stand-in, which one test starts, kills and starts again.
 
-They keep their data on disk. Each has a `start` script in its folder, to run in a new process group.
+They keep their data on disk. Each folder has a `start` script, to run in a new process group.
 """
 
 import shlex
