@@ -56,6 +56,9 @@ pub(crate) async fn fetch(
             let bytes = store.get_range(file.location.path(), range.clone()).await;
             let bytes = bytes.map_err(|error| storage_error(&file.location, error))?;
             let is_whole = bytes.len() as u64 == range.end - range.start;
+            // A short answer is a slice of the connection's buffer, and would keep all of it.
+            let is_short = (bytes.len() as u64) < BLOCK_BYTES;
+            let bytes = if is_short { Bytes::copy_from_slice(&bytes) } else { bytes };
             is_whole.then_some(bytes).ok_or_else(cut_short)
         };
         Ok((number, Bytes::clone(&*BLOCKS.get_part(storage, file, number, load).await?)))

@@ -44,6 +44,11 @@ impl<T: Send + Sync + 'static> FileCache<T> {
         self.get_part(storage, file, 0, load).await
     }
 
+    /// Frees the value for a `file` that is unlikely to be read again.
+    pub async fn forget(&self, storage: &Storage, file: FileInfo) {
+        self.0.invalidate(&(storage.identity(), file, 0)).await;
+    }
+
     /// Like [`get`](Self::get), for one of several values of `file`.
     pub async fn get_part(
         &self,

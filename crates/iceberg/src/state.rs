@@ -56,7 +56,15 @@ impl TableState {
         let location = Location::parse(metadata_file)?;
         let load = async {
             let bytes = storage.read(&location).await?;
-            io::run_blocking(move || parse(&bytes)).await.context(|| &location)
+            let parsed = io::run_blocking(move || parse(&bytes)).await.context(|| &location)?;
+            // Each holds all of the history, so keeping them would cost its square.
+            let earlier = parsed.metadata.metadata_log().iter();
+            for file in earlier.flat_map(|entry| Location::parse(&entry.metadata_file)) {
+                if file != location {
+                    METADATA.forget(storage, immutable(file, 0)).await;
+                }
+            }
+            Ok(parsed)
         };
         // A name like `v3.metadata.json` comes back when a table is dropped and made again.
         let Parsed { metadata, refs, .. } = if location.name().len() > Hyphenated::LENGTH {

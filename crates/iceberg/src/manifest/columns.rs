@@ -96,11 +96,11 @@ impl Manifest {
             .map_err(Error::corrupt)?;
         let schema = reader.schema();
         let batches = reader.collect::<Result<Vec<_>, _>>().map_err(Error::corrupt)?;
-        let entries = concat_batches(&schema, &batches)?;
+        let all = concat_batches(&schema, &batches)?;
 
-        let status: Int32Array = required(&entries.clone().into(), "status")?;
+        let status: Int32Array = required(&all.clone().into(), "status")?;
         let live = neq(&status, &Int32Array::new_scalar(ManifestStatus::Deleted as i32))?;
-        let entries = StructArray::from(filter_record_batch(&entries, &live)?);
+        let entries = StructArray::from(filter_record_batch(&all, &live)?);
         if expected.is_some_and(|expected| expected != entries.len()) {
             return Err(Error::corrupt(
                 "the manifest does not have the files that its list counts",
@@ -111,10 +111,12 @@ impl Manifest {
             let column = entries.column_by_name(name).and_then(|column| column.as_primitive_opt());
             column.cloned().unwrap_or_else(|| Int64Array::new_null(entries.len()))
         };
-        let [snapshot_ids, sequences, file_sequences] =
-            ["snapshot_id", "sequence_number", "file_sequence_number"].map(inherited);
-        drop((entries, batches));
+        let mut numbers = ["snapshot_id", "sequence_number", "file_sequence_number"].map(inherited);
+        // Only a buffer that nothing else holds can shrink.
+        drop((entries, all, batches));
         files.shrink_to_fit();
+        numbers.iter_mut().for_each(Int64Array::shrink_to_fit);
+        let [snapshot_ids, sequences, file_sequences] = numbers;
         if files.column_by_name("key_metadata").is_some_and(|keys| keys.null_count() < keys.len()) {
             return Err(encrypted());
         }
