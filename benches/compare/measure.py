@@ -45,7 +45,7 @@ def check(found: Rows, expected: Rows, problem: str) -> None:
     if len(found) != len(expected):
         raise HarnessError(f"{problem}: {len(found)} rows, not {len(expected)}")
     for row, wanted in zip(_sorted(found), _sorted(expected), strict=True):
-        if len(row) != len(wanted) or not all(map(_is_same, row, wanted)):
+        if len(row) != len(wanted) or not all(map(_is_same, row, wanted, strict=True)):
             raise HarnessError(f"{problem}: {row}, not {wanted}")
 
 

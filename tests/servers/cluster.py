@@ -86,7 +86,7 @@ class _Cluster(Server):
         ]
         return Launch(
             [
-                tools.java_home() / "bin/java",
+                install.java_home() / "bin/java",
                 *tools.QUICK_JVM,
                 *tools.LOOPBACK_JVM,
                 "-Xmx768m",
@@ -186,7 +186,7 @@ class Hive4(_Cluster):
         ):
             kerberos.run([openssl, *arguments.split()], self.folder)
         trust = "-importcert -noprompt -file ca.pem -storetype JKS -keystore ca.jks -storepass"
-        keytool = tools.java_home() / "bin/keytool"
+        keytool = install.java_home() / "bin/keytool"
         kerberos.run([keytool, *trust.split(), _STORE_PASSWORD], self.folder)
         return super().prepare()
 

@@ -35,7 +35,6 @@ def start() -> dict[str, str]:
     """Starts every server with no data, and returns the tests' environment."""
     stop()
     # Asked for before anything is installed, which takes minutes.
-    tools.java_home()
     tools.require("mvn", "Maven")
     tools.require("micromamba", "micromamba")
     tools.require("ps", "ps")
@@ -73,7 +72,7 @@ def kept_up() -> dict[str, str] | None:
         return None
     try:
         state = json.loads(_STATE.read_text())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if state.get("setup") != _setup():
         print("The servers that are up have an older set-up; replacing them", file=sys.stderr)

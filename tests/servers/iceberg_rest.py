@@ -19,7 +19,7 @@ class IcebergRest(Server):
         hadoop = [f"-Dhadoop.{key}={value}" for key, value in self._s3.hadoop_properties().items()]
         return Launch(
             [
-                tools.java_home() / "bin/java",
+                install.java_home() / "bin/java",
                 *tools.QUICK_JVM,
                 "-Xmx384m",
                 f"-Djava.io.tmpdir={self.folder}",

@@ -57,6 +57,11 @@ def conda(package: str, version: str) -> Path:
     )
 
 
+def java_home() -> Path:
+    """The JDK that the servers run on. Their Hadoop 3.4.2 cannot log a user in on Java 25."""
+    return conda("openjdk", "17.0.18") / "lib/jvm"
+
+
 def _install(folder: Path, pins: str, commands: Sequence[Command]) -> Path:
     # Environments break when they are moved, so a stamp written last stands in for a rename.
     stamp = folder / ".installed"

@@ -38,7 +38,7 @@ class Metastore(Server):
         )
         return Launch(
             [
-                tools.java_home() / "bin/java",
+                install.java_home() / "bin/java",
                 *tools.QUICK_JVM,
                 *tools.LOOPBACK_JVM,
                 "-Xmx1g",

@@ -38,5 +38,5 @@ def answers_ok(port: int, path: str) -> bool:
         try:
             connection.request("GET", path)
             return connection.getresponse().status == http.HTTPStatus.OK
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             return False

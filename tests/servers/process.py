@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from servers import tools
+from servers import install, tools
 from servers.errors import HarnessError
 from servers.server import Launch
 
@@ -24,7 +24,7 @@ def environment(launch: Launch) -> dict[str, str]:
     return {
         "PATH": os.environ["PATH"],
         "HOME": str(Path.home()),
-        "JAVA_HOME": str(tools.java_home()),
+        "JAVA_HOME": str(install.java_home()),
         "LC_ALL": "C.UTF-8",
         "TZ": "UTC",
         "AWS_EC2_METADATA_DISABLED": "true",
@@ -65,7 +65,7 @@ def running_group(folder: Path) -> int | None:
     """The recorded process group, if it is still this server's and not a reuse of its id."""
     try:
         recorded = int((folder / "pid").read_text())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     listing = subprocess.check_output(
         [tools.require("ps", "ps"), "-A", "-ww", "-o", "pgid=", "-o", "args="], errors="replace"

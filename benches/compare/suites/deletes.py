@@ -5,7 +5,7 @@ from compare.engines import Engine
 from compare.lab import Lab
 from compare.measure import query
 from compare.report import Table
-from servers import install, tools
+from servers import install
 from servers.metastore import spark_jars
 from servers.paths import SOURCE
 
@@ -43,7 +43,7 @@ def _turn_into_deletes(lab: Lab, request: str) -> None:
     classes = f"{spark_jars()}/*:{install.jars('iceberg')}/*"
     program = SOURCE / "peers/EqualityDeletes.java"
     java = lab.worker(
-        "Iceberg", tools.java_home() / "bin/java", "-cp", classes, program, lab.metastore.uri
+        "Iceberg", install.java_home() / "bin/java", "-cp", classes, program, lab.metastore.uri
     )
     while java.exchange(request).strip() != "done":
         request = ""

@@ -1,6 +1,6 @@
 """Other engines that tests start as programs: PyIceberg, DuckDB and Iceberg's Java library."""
 
-from servers import install, tools
+from servers import install
 from servers.paths import SOURCE
 
 
@@ -9,6 +9,6 @@ def variables() -> dict[str, str]:
     return {
         "LAKEWAY_TEST_PEERS": str(SOURCE / "peers"),
         "LAKEWAY_TEST_PYTHON": str(install.venv("peers") / "bin/python"),
-        "LAKEWAY_TEST_JAVA": str(tools.java_home() / "bin/java"),
+        "LAKEWAY_TEST_JAVA": str(install.java_home() / "bin/java"),
         "LAKEWAY_TEST_CLASSPATH": f"{spark_jars}/*:{install.jars('iceberg')}/*",
     }

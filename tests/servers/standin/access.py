@@ -18,7 +18,7 @@ class Access:
     users: dict[str, set[str]]
     roles: dict[str, set[Grant]] = field(default_factory=dict)
 
-    def rights(self, user: str) -> "Rights":
+    def rights(self, user: str) -> Rights:
         if user not in self.users:
             raise errors.forbidden(f"Current user {user} doesn't exist in the metalake")
         return Rights(self, user)

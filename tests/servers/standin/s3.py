@@ -5,7 +5,7 @@ import hmac
 import http.client
 import json
 from contextlib import closing
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from urllib.parse import quote, urlencode
 from xml.etree import ElementTree
 
@@ -25,7 +25,7 @@ def read(path: str) -> bytes:
 
 def temporary_keys(seconds: int) -> Json:
     """Keys that stop working after `seconds`, which their policy sees to."""
-    end = datetime.now(timezone.utc).replace(microsecond=0) + timedelta(seconds=seconds)
+    end = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=seconds)
     statement = {
         "Effect": "Allow",
         "Action": ["s3:*"],
@@ -49,7 +49,7 @@ def temporary_keys(seconds: int) -> Json:
 
 def _send(service: str, method: str, path: str, body: str) -> bytes:
     """A request with AWS's signature, version 4."""
-    now = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}"
+    now = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
     headers = {
         "content-type": "application/x-www-form-urlencoded",
         "host": f"{HOST}:{settings['s3_port']}",

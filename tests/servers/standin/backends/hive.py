@@ -80,7 +80,7 @@ class Hive(OnMetastore):
         given: dict[str, str] = request["properties"]
         if (defaults := _CLASSES.get(given.get("format", "TEXTFILE").upper())) is None:
             raise errors.unsupported(f"the format {given['format']}")
-        reader, writer, serde = map(given.get, _CLASS_KEYS, defaults)
+        reader, writer, serde = map(given.get, _CLASS_KEYS, defaults, strict=True)
         for_serde = {key: value for key, value in given.items() if key.startswith(_SERDE_PARAMETER)}
         table_type = given.get("table-type", "MANAGED_TABLE").upper()
         parameters = {k: v for k, v in given.items() if k not in (*self.immutable, *for_serde)}
