@@ -135,7 +135,7 @@ impl Metalake {
     }
 
     async fn request(&self, method: Method, path: &str, body: Value) -> Value {
-        let client = reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false);
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
         let url = format!("{}/api/metalakes{path}", self.uri);
         let request = client.build().unwrap().request(method, url).basic_auth(ADMIN, Some("-"));
         let request = request.header("Accept", "application/vnd.gravitino.v1+json");

@@ -2,7 +2,6 @@
 
 // The types of nested futures go deeper than the default allows for.
 #![recursion_limit = "512"]
-#![expect(clippy::unwrap_used, clippy::panic, reason = "a failed step fails the test")]
 
 pub mod gravitino;
 mod lake;

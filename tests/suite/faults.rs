@@ -92,7 +92,7 @@ async fn survives(backend: Backend) {
             (0..calls).flat_map(|call| mishaps.iter().map(move |mishap| (write, *mishap, call)));
         let all: Vec<Trial> = all.collect();
         match &mut random {
-            Some(random) if index > 0 => trials.extend(all.choose_multiple(random, SAMPLE)),
+            Some(random) if index > 0 => trials.extend(all.sample(random, SAMPLE)),
             _ => trials.extend(all),
         }
     }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 /// What a scan makes of a decoder's panic.
 pub(crate) const DECODER_PANIC: &str = "the file is damaged: it cannot be decoded";

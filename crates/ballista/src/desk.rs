@@ -70,7 +70,7 @@ impl Desk {
         // A proxy or a redirect would be handed the secrets.
         let http =
             reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        let http = http.tls_built_in_root_certs(false).timeout(TIMEOUT).build();
+        let http = http.tls_certs_only([]).timeout(TIMEOUT).build();
         let port = url.port().unwrap_or(DEFAULT_PORT);
         Ok(Self { host: host.to_owned(), port, http: http.map_err(Error::failed)? })
     }

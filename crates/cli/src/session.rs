@@ -35,7 +35,7 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn new(user: Option<String>, format: Format) -> Self {
         let mut config = SessionConfig::new().with_information_schema(true);
-        config.options_mut().execution.time_zone = Some(lakeway::types::UTC.into());
+        config.options_mut().execution.time_zone = lakeway::types::UTC.parse().ok();
         let mut builder = SessionStateBuilder::new().with_config(config).with_default_features();
         let watcher = io::stderr().is_terminal().then(Arc::<PlanWatcher>::default);
         if let Some(watcher) = &watcher {
@@ -73,10 +73,7 @@ impl Session {
         if let Some(policy) = policy {
             let unknown =
                 |error| Error::failed(format!("cannot tell who you are; give --user: {error}"));
-            let user = self
-                .user
-                .clone()
-                .map_or_else(|| whoami::fallible::username().map_err(unknown), Ok)?;
+            let user = self.user.clone().map_or_else(|| whoami::username().map_err(unknown), Ok)?;
             policy.install(&self.ctx, &user).context(|| "[policy]")?;
         } else if self.user.is_some() && self.plugin.is_none() {
             tracing::warn!("--user has no effect without Gravitino or a policy");

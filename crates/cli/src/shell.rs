@@ -40,7 +40,7 @@ pub(crate) async fn run(session: &mut Session) -> Result<(), Failure> {
                 Ok(()) => {}
                 Err(Failure::PipeClosed) => return Err(Failure::PipeClosed),
                 Err(failure) => {
-                    failure.report();
+                    let _ = failure.report();
                     break;
                 }
             }

@@ -48,7 +48,7 @@ pub use spec::{
     Column, PartitionField, RowFormat, SchemaSpec, SortField, TableName, TableSpec, Transform,
 };
 pub use table::{
-    AsOf, EXACT_PUSHDOWN, EditKind, FILE_COLUMN, Overwrite, POSITION_COLUMN, PartitionValues,
-    RowEdit, SourceFile, Table,
+    AsOf, EditKind, FILE_COLUMN, Overwrite, POSITION_COLUMN, PartitionValues, RowEdit, SourceFile,
+    Table,
 };
 pub use view::{StoredView, View};

@@ -11,10 +11,6 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use crate::{Error, Result, View};
 
-/// The name of the optimizer rule without which a scan takes no dynamic filter: DataFusion alone can
-/// hand it one that is meant for another table's column of the same name.
-pub const EXACT_PUSHDOWN: &str = "lakeway_exact_pushdown";
-
 /// The column of a [`RowEdit`] that names each row's file.
 pub const FILE_COLUMN: &str = "__lakeway_file";
 

@@ -60,7 +60,7 @@ impl TableProvider for StoredView {
     async fn scan(
         &self,
         _session: &dyn Session,
-        _projection: Option<&Vec<usize>>,
+        _projection: Option<&[usize]>,
         _filters: &[Expr],
         _limit: Option<usize>,
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {

@@ -57,7 +57,7 @@ pub fn plan(
     tables: &Tables,
     flavor: &Flavor,
 ) -> Result<LogicalPlan> {
-    let zone = state.config_options().execution.time_zone.as_deref();
+    let zone = state.config_options().execution.time_zone.as_ref().map(|zone| zone.as_str());
     bind::Binder::new(state, tables, Rules::new(flavor, zone)?).statement(query)
 }
 

@@ -167,7 +167,7 @@ mod tests {
         assert_eq!(gregorian_day(-141_428), -141_438);
         for day in -719_162..-141_400 {
             let is_skipped = (-141_437..FIRST_GREGORIAN_DAY).contains(&day);
-            assert_eq!(julian_day(day).map(gregorian_day), Some(day).filter(|_| !is_skipped));
+            assert_eq!(julian_day(day).map(gregorian_day), (!is_skipped).then_some(day));
         }
     }
 

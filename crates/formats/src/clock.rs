@@ -29,7 +29,12 @@ impl Clock {
 
     /// In a session's time zone.
     pub fn of_session(options: &ConfigOptions) -> Result<Self> {
-        options.execution.time_zone.as_deref().map_or(Ok(Self::default()), Self::parse)
+        options
+            .execution
+            .time_zone
+            .as_ref()
+            .map(|zone| zone.as_str())
+            .map_or(Ok(Self::default()), Self::parse)
     }
 
     /// The instants at which it showed the `times`, which are at any depth and typed as instants.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray};
 use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, UnionFields, UnionMode};
+use datafusion::arrow::datatypes::{
+    DataType, Field, FieldRef, Metadata, Schema, UnionFields, UnionMode,
+};
 use datafusion::common::ScalarValue;
 use datafusion::parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use lakeway_core::types::children;
@@ -35,7 +37,7 @@ pub fn field_id(field: &Field) -> Option<i32> {
 
 pub(crate) fn with_field_id(field: Field, id: Option<i32>) -> Field {
     let entry = id.map(|id| (PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string()));
-    field.with_metadata(entry.into_iter().collect())
+    field.with_metadata(Metadata::from_iter(entry))
 }
 
 /// Stands for any union, since none is read.

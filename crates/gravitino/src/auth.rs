@@ -51,7 +51,7 @@ pub(crate) enum Identity {
 impl Identity {
     /// `user` is the name that was asked for, if any.
     pub(crate) fn new(auth: &Auth, user: Option<&str>, transport: &Transport) -> Result<Self> {
-        let system = || whoami::fallible::username().unwrap_or_else(|_| "anonymous".to_owned());
+        let system = || whoami::username().unwrap_or_else(|_| "anonymous".to_owned());
         match (auth, user) {
             // The server wants a password here, and does not look at it.
             (Auth::Simple, _) => Self::password(&user.map_or_else(system, str::to_owned), "dummy"),

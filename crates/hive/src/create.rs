@@ -179,7 +179,14 @@ fn in_table_order(rows: Rows, spec: &TableSpec, definition: &Definition) -> Resu
         return Err(Error::invalid(format!("it has {wanted} columns, and the rows {given}")));
     }
     let is_serde_table = format::data_source(spec).is_none();
-    let zone = rows.context.session_config().options().execution.time_zone.as_deref();
+    let zone = rows
+        .context
+        .session_config()
+        .options()
+        .execution
+        .time_zone
+        .as_ref()
+        .map(|zone| zone.as_str());
     let zone: Option<Arc<str>> = zone.map(Arc::from);
     let pick = |column: &HiveColumn| {
         let position = spec.column_index(&column.spec.name)?;

@@ -45,7 +45,7 @@ async fn own_folder(backend: &Backend, record: &Table) -> Result<Option<Location
     };
     let folder = Location::parse(location)?;
     let is_shared = Neighbours::of(backend, record, &folder).await?.share(&folder);
-    Ok(Some(folder).filter(|_| !is_shared))
+    Ok((!is_shared).then_some(folder))
 }
 
 async fn partitions_outside(

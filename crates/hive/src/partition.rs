@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
 use datafusion::arrow::compute::{CastOptions, cast, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, Field, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, Metadata, SchemaRef};
 use datafusion::arrow::util::display::FormatOptions;
 use datafusion::common::ScalarValue;
 use lakeway_core::{Error, Result};
@@ -21,7 +21,7 @@ const PADDED: &str = "lakeway.padded";
 /// The field by which [`parse`] reads the values of a partition column.
 pub(crate) fn key_field(column: &HiveColumn) -> Field {
     let mark = column.is_padded().then(|| (PADDED.to_owned(), String::new()));
-    column.field().with_metadata(mark.into_iter().collect())
+    column.field().with_metadata(Metadata::from_iter(mark))
 }
 
 /// A row for each partition, with a column for each of `keys`.

@@ -56,18 +56,19 @@ impl Transport {
             .connect_timeout(self.connect_timeout)
             .timeout(self.call_timeout)
             .pool_idle_timeout(IDLE_TIME)
-            .redirect(Policy::none())
+            .redirect(Policy::none());
+        if self.address.scheme() != "https" {
             // Loading the system's certificates takes longer than many calls.
-            .tls_built_in_root_certs(self.address.scheme() == "https");
+            builder = builder.tls_certs_only([]);
+        }
         if let Some(path) = &self.ca_file {
             let pem = std::fs::read(path).map_err(Error::invalid);
             let authorities = pem.and_then(|pem| {
                 let found = Certificate::from_pem_bundle(&pem).ok().filter(|all| !all.is_empty());
                 found.ok_or_else(|| Error::invalid("it holds no PEM certificate"))
             });
-            for authority in authorities.context(|| format!("CA file {}", path.display()))? {
-                builder = builder.add_root_certificate(authority);
-            }
+            let authorities = authorities.context(|| format!("CA file {}", path.display()))?;
+            builder = builder.tls_certs_merge(authorities);
         }
         if is_loopback(&self.address) {
             builder = builder.no_proxy();

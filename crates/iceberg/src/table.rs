@@ -140,7 +140,7 @@ impl TableProvider for IcebergTable {
     async fn scan(
         &self,
         session: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         filters: &[Expr],
         limit: Option<usize>,
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
@@ -151,7 +151,7 @@ impl TableProvider for IcebergTable {
                 .scan_of(selection.files.iter().map(|file| (file, None)), &selection.deletes)?;
             self.rows.describe(&mut scan, &selection, projection)?;
             let all = || (0..self.rows.arrow_schema.fields().len()).collect();
-            scan.plan(session, Some(&projection.cloned().unwrap_or_else(all)), limit)
+            scan.plan(session, Some(&projection.map_or_else(all, <[_]>::to_vec)), limit)
         };
         Ok(plan.await.context(|| self.context())?)
     }

@@ -142,11 +142,12 @@ impl TableProvider for JdbcTable {
     async fn scan(
         &self,
         _session: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         filters: &[Expr],
         limit: Option<usize>,
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
-        let projection = projection.cloned().unwrap_or_else(|| (0..self.columns.len()).collect());
+        let projection =
+            projection.map_or_else(|| (0..self.columns.len()).collect(), <[_]>::to_vec);
         let scan = JdbcScan::new(self, &projection, filters, limit).context(|| self.label())?;
         Ok(DataSourceExec::from_data_source(scan))
     }

@@ -26,7 +26,9 @@ pub(crate) fn check_clauses(statement: &Statement, language: &Language) -> Resul
             CopyToSource::Query(query) => query.visit(&mut clauses),
             CopyToSource::Relation(_) => ControlFlow::Continue(()),
         },
-        Statement::CreateExternalTable(_) | Statement::Reset(_) => ControlFlow::Continue(()),
+        Statement::CreateExternalCatalog(_)
+        | Statement::CreateExternalTable(_)
+        | Statement::Reset(_) => ControlFlow::Continue(()),
     };
     match flow {
         ControlFlow::Break(clause) => Err(unsupported(clause)),

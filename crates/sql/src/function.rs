@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::statement::EditFunction;
 use crate::store::StoreCall;
-use crate::to_timestamp::ToTimestamp;
 
 /// A function of Lakeway's own, in a form that another process of this version can rebuild.
 #[derive(Debug, Serialize, Deserialize)]
@@ -17,7 +16,6 @@ enum Kind {
     Store(StoreCall),
     Edit(EditFunction),
     Kernel(KernelCall),
-    ToTimestamp(ToTimestamp),
 }
 
 impl OwnFunction {
@@ -25,8 +23,7 @@ impl OwnFunction {
     pub fn of(function: &ScalarUDF) -> Option<Self> {
         let kind = (StoreCall::of(function).map(Kind::Store))
             .or_else(|| EditFunction::of(function).map(Kind::Edit))
-            .or_else(|| KernelCall::of(function).map(Kind::Kernel))
-            .or_else(|| ToTimestamp::of(function).map(Kind::ToTimestamp));
+            .or_else(|| KernelCall::of(function).map(Kind::Kernel));
         kind.map(Self)
     }
 }
@@ -37,7 +34,6 @@ impl From<OwnFunction> for ScalarUDF {
             Kind::Store(call) => call.into(),
             Kind::Edit(function) => function.into(),
             Kind::Kernel(call) => call.into(),
-            Kind::ToTimestamp(call) => call.into(),
         }
     }
 }

@@ -52,7 +52,7 @@ impl Language {
         let zone = ctx.state_ref().read().config_options().execution.time_zone.clone();
         let settings = vec![
             (Flavor::ANSI.into(), flavor.ansi.to_string()),
-            (TIME_ZONE.into(), zone.unwrap_or("UTC".into())),
+            (TIME_ZONE.into(), zone.map_or("UTC".into(), |zone| zone.to_string())),
         ];
         View { dialect: "spark".into(), settings, ..View::default() }
     }

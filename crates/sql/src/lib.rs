@@ -39,7 +39,6 @@ mod syntax;
 mod table_grammar;
 mod time_travel;
 mod time_zone;
-mod to_timestamp;
 
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};

@@ -145,7 +145,7 @@ impl ObjectStore for LocalStore {
             return self.0.put_opts(to, data, opts).await;
         }
         blocking(self.0.path_to_filesystem(to)?, move |file| put(file, &data, &opts.mode)).await?;
-        Ok(PutResult { e_tag: None, version: None })
+        Ok(PutResult { e_tag: None, version: None, extensions: Default::default() })
     }
 
     async fn put_multipart_opts(

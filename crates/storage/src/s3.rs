@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use lakeway_core::{Error, ErrorKind, Properties, Result};
-use object_store::CredentialProvider;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
+use object_store::{ClientConfigKey, CredentialProvider};
 use url::Url;
 
 use crate::http::{Connector, retries};
@@ -60,9 +60,15 @@ impl S3Settings {
         if let Some(endpoint) = &self.endpoint {
             let base = endpoint.as_str().trim_end_matches('/');
             let prefix = if bucket_in_host { format!("://{bucket}.") } else { "://".to_owned() };
+            let is_plain = endpoint.scheme() == "http";
             builder = builder
                 .with_config(AmazonS3ConfigKey::S3Endpoint, base.replacen("://", &prefix, 1))
-                .with_allow_http(endpoint.scheme() == "http");
+                .with_allow_http(is_plain);
+            // Nothing then needs TLS, and loading certificates fails on a machine that has none.
+            if is_plain && self.properties.get(KEY_ID).is_some() {
+                let key = AmazonS3ConfigKey::Client(ClientConfigKey::NoSystemCertificates);
+                builder = builder.with_config(key, "true");
+            }
         }
         let builder = self.encrypting(builder)?.with_virtual_hosted_style_request(bucket_in_host);
         builder.build().map_err(|error| Error::wrap(ErrorKind::Invalid, error))

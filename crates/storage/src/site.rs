@@ -32,7 +32,7 @@ pub fn with_site_files(properties: &Properties) -> Result<Properties> {
 /// The name that a cluster without Kerberos knows this process by.
 pub fn hadoop_user() -> String {
     let chosen = std::env::var("HADOOP_USER_NAME").ok().filter(|user| !user.is_empty());
-    chosen.unwrap_or_else(whoami::username)
+    chosen.or_else(|| whoami::username().ok()).unwrap_or_else(|| "unknown".to_owned())
 }
 
 fn merge(properties: &Properties, environment: Environment) -> Result<Properties> {
@@ -168,7 +168,7 @@ fn variable(name: &str, environment: Environment) -> Option<String> {
         };
     }
     match name.strip_prefix("system:").unwrap_or(name) {
-        "user.name" => Some(whoami::username()),
+        "user.name" => whoami::username().ok(),
         "user.home" => environment("HOME"),
         _ => None,
     }

@@ -39,7 +39,7 @@ impl Gateway {
         let (state, mut listener) = (Arc::<Mutex<State>>::default(), JoinSet::new());
         let shared = Arc::clone(&state);
         listener.spawn(async move {
-            let http = Client::builder().no_proxy().tls_built_in_root_certs(false).build().unwrap();
+            let http = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = socket.accept().await {
                 connections.spawn(serve(client, http.clone(), Arc::clone(&shared)));
@@ -139,7 +139,7 @@ async fn temporary_keys(http: &Client) -> Value {
         secret_key: server("S3_SECRET_KEY"),
         token: None,
     };
-    AwsAuthorizer::new(&root, "sts", "us-east-1").authorize(&mut signed, None);
+    AwsAuthorizer::new(&root, "sts", "us-east-1").try_authorize(&mut signed, None).unwrap();
     request.headers_mut().clone_from(signed.headers());
 
     let reply = http.execute(request).await.unwrap().text().await.unwrap();

@@ -36,7 +36,7 @@ impl Relay {
             while let Ok((near, _)) = socket.accept().await {
                 let refuse = |left: usize| left.checked_sub(1);
                 let mut connections = shared.open();
-                if shared.refusals_left.fetch_update(Relaxed, Relaxed, refuse).is_ok() {
+                if shared.refusals_left.try_update(Relaxed, Relaxed, refuse).is_ok() {
                     connections.spawn(answer_busy(near));
                 } else if !shared.is_away.load(Relaxed) {
                     connections.spawn(pass_on(near, target.clone()));

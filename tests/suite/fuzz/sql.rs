@@ -3,7 +3,7 @@
 use lakeway::sql::split_script_in;
 use lakeway::types::{MAX_DEPTH, parse_type, type_name};
 use lakeway_tests::Lake;
-use rand::Rng;
+use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 

@@ -25,7 +25,7 @@ impl metrics::Recorder for Observer {
     fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
         let name =
             key.labels().fold(key.name().to_owned(), |name, label| name + " " + label.value());
-        Counter::from_arc(Arc::clone(COUNTERS.lock().unwrap().entry(name).or_default()))
+        Counter::from_arc(COUNTERS.lock().unwrap().entry(name).or_default().clone())
     }
 
     fn register_gauge(&self, _: &Key, _: &Metadata<'_>) -> Gauge {

@@ -6,7 +6,7 @@ use lakeway::datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
 use lakeway_tests::Lake;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::folder;
 

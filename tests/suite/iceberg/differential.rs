@@ -2,7 +2,7 @@
 
 use lakeway_tests::{Lake, lines};
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::{MODES, mode, value};
 

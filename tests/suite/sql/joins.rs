@@ -2,7 +2,7 @@
 
 use lakeway_tests::{Lake, cells, lines};
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 const ROWS: [usize; 4] = [900, 200, 30, 6];
 

@@ -50,6 +50,8 @@ impl Cluster {
         state.config_mut().set_extension(Arc::new(Delegate(Box::new(ClusterWriter))));
         let options = state.config_mut().options_mut();
         options.execution.target_partitions = self.cores;
+        // A join that spills would wait for partitions that run in other processes.
+        options.execution.enable_nlj_coordinated_fallback = false;
         let optimizer = &mut options.optimizer;
         optimizer.enable_dynamic_filter_pushdown = false;
         optimizer.enable_aggregate_dynamic_filter_pushdown = false;

@@ -59,7 +59,9 @@ impl Codec {
     pub(crate) fn for_session(options: &ConfigOptions, is_rehearsal: bool) -> Self {
         Self {
             converter: WithSubqueryResults { is_rehearsal },
-            functions: Functions::in_zone(options.execution.time_zone.clone()),
+            functions: Functions::in_zone(
+                options.execution.time_zone.as_ref().map(ToString::to_string),
+            ),
             ..Self::default()
         }
     }

@@ -112,6 +112,6 @@ impl Functions {
 
 fn zoned(function: &ScalarUDF, zone: Option<String>) -> Option<ScalarUDF> {
     let mut options = ConfigOptions::new();
-    options.execution.time_zone = zone;
+    options.execution.time_zone = zone.map(|zone| zone.parse()).transpose().ok()?;
     function.inner().with_updated_config(&options)
 }

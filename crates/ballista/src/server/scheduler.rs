@@ -37,9 +37,7 @@ impl Scheduler {
         let listener = listener.context(|| format!("cannot listen on {address}"))?;
         let address = listener.local_addr().map_err(Error::failed)?;
         let host = match address {
-            _ if address.ip().is_unspecified() => {
-                whoami::fallible::hostname().map_err(Error::failed)?
-            }
+            _ if address.ip().is_unspecified() => whoami::hostname().map_err(Error::failed)?,
             SocketAddr::V4(address) => address.ip().to_string(),
             SocketAddr::V6(address) => format!("[{}]", address.ip()),
         };

@@ -81,13 +81,13 @@ fn results_that_do_not_fit_on_the_disk_are_an_error() {
     );
 }
 
-/// Starts `sql` in the catalog and schema of `lake`, with `key` leading to `proxy`.
-fn start_behind(
+/// Runs `sql` in the catalog and schema of `lake`, with `key` leading to `proxy`.
+fn command_behind(
     folder: &Folder,
     lake: &Lake,
     (key, proxy): (&str, &Proxy),
     sql: &str,
-) -> tokio::process::Child {
+) -> tokio::process::Command {
     let properties = lake.properties.clone().with(key, &proxy.url);
     let lines: String =
         properties.iter().map(|(key, value)| format!("'{key}' = '{value}'\n")).collect();
@@ -95,7 +95,21 @@ fn start_behind(
     let script = format!("USE {}; {sql}", lake.schema);
     let mut command =
         tokio::process::Command::from(folder.command(&["--config", "lake.toml", "-c", &script]));
-    command.kill_on_drop(true).spawn().unwrap()
+    command.kill_on_drop(true);
+    command
+}
+
+#[tokio::test]
+#[ignore = "needs servers: use tests/run"]
+async fn a_store_without_tls_is_reached_from_a_machine_without_certificates() {
+    let (folder, lake, proxy) =
+        (Folder::new(), Lake::on_s3().await, Proxy::to(&server("S3_ENDPOINT")).await);
+    let sql = "CREATE TABLE t AS SELECT 1 AS id";
+    let mut command = command_behind(&folder, &lake, ("s3-endpoint", &proxy), sql);
+    command.env("SSL_CERT_FILE", "/dev/null").env("SSL_CERT_DIR", "");
+    let output = command.output().await.unwrap();
+    assert!(output.status.success(), "{}", text(&output.stderr));
+    assert_eq!(lake.rows("SELECT * FROM t").await, ["1"]);
 }
 
 #[tokio::test]
@@ -110,8 +124,11 @@ async fn a_store_that_says_slow_down_is_waited_for_and_a_full_one_is_named() {
     proxy.only(is_change);
     for kind in KINDS {
         lake.run(&[&format!("CREATE TABLE t (id int) {kind}")]).await;
-        let insert =
-            || start_behind(&folder, &lake, ("s3-endpoint", &proxy), "INSERT INTO t VALUES (1)");
+        let insert = || {
+            command_behind(&folder, &lake, ("s3-endpoint", &proxy), "INSERT INTO t VALUES (1)")
+                .spawn()
+                .unwrap()
+        };
         proxy.inject(Fault::Lockout(SLOW_DOWN), 0);
         let writer = insert();
         proxy.struck().await;
@@ -145,8 +162,14 @@ async fn kill_at_each_call(key: &str, proxy: Proxy) -> usize {
     for call in 0.. {
         lake.run(&["INSERT OVERWRITE t VALUES (1, 1), (2, 2)"]).await;
         proxy.inject(Fault::Hang, call);
-        let mut writer =
-            start_behind(&folder, &lake, (key, &proxy), "INSERT OVERWRITE t VALUES (3, 1), (4, 3)");
+        let mut writer = command_behind(
+            &folder,
+            &lake,
+            (key, &proxy),
+            "INSERT OVERWRITE t VALUES (3, 1), (4, 3)",
+        )
+        .spawn()
+        .unwrap();
         let status = tokio::select! {
             () = proxy.struck() => None,
             status = writer.wait() => Some(status.unwrap()),

@@ -99,7 +99,7 @@ impl<T: TableProvider + ?Sized> TableProvider for Guarded<T> {
     async fn scan(
         &self,
         session: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         filters: &[Expr],
         limit: Option<usize>,
     ) -> DataFusionResult<Plan> {

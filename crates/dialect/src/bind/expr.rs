@@ -106,8 +106,7 @@ impl Binder<'_> {
             E::Subquery(query) => self.scalar_subquery(query, scope),
             E::Like { negated, any: false, expr: text, pattern, escape_char }
             | E::ILike { negated, any: false, expr: text, pattern, escape_char } => {
-                let escape =
-                    escape_char.as_ref().map(|escape| literal::value(&escape.value)).transpose()?;
+                let escape = escape_char.as_deref().map(bind).transpose()?;
                 let ignores_case = matches!(expr, E::ILike { .. });
                 not_if(negated, self.like(bind(text)?, bind(pattern)?, escape, ignores_case))
             }

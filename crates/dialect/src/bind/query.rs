@@ -74,11 +74,11 @@ impl Binder<'_> {
         scope: &Scope,
     ) -> Result<Vec<SortExpr>> {
         let key =
-            |key: &OrderByExpr| Ok(sort_key(self.item_or(&key.expr, items, scope)?, key.options));
+            |key: &OrderByExpr| sort_key(self.item_or(&key.expr, items, scope)?, &key.options);
         match order {
             OrderByKind::Expressions(keys) => keys.iter().map(key).collect(),
             OrderByKind::All(options) => {
-                Ok(items.iter().map(|item| sort_key(item.value.clone(), *options)).collect())
+                items.iter().map(|item| sort_key(item.value.clone(), options)).collect()
             }
         }
     }
@@ -183,7 +183,11 @@ impl Binder<'_> {
 }
 
 /// NULL is the least value.
-pub(super) fn sort_key(value: Value, options: OrderByOptions) -> SortExpr {
-    let ascends = options.asc.unwrap_or(true);
-    value.expr.sort(ascends, options.nulls_first.unwrap_or(ascends))
+pub(super) fn sort_key(value: Value, options: &OrderByOptions) -> Result<SortExpr> {
+    let ascends = match options.sort {
+        None | Some(ast::OrderBySort::Asc) => true,
+        Some(ast::OrderBySort::Desc) => false,
+        Some(ast::OrderBySort::Using(_)) => return Err(unsupported("ORDER BY ... USING")),
+    };
+    Ok(value.expr.sort(ascends, options.nulls_first.unwrap_or(ascends)))
 }

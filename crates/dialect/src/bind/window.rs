@@ -30,7 +30,7 @@ impl Binder<'_> {
         };
         let partition_by = spec.partition_by.iter().map(|key| Ok(self.expr(key, scope)?.expr));
         let order_by =
-            spec.order_by.iter().map(|key| Ok(sort_key(self.expr(&key.expr, scope)?, key.options)));
+            spec.order_by.iter().map(|key| sort_key(self.expr(&key.expr, scope)?, &key.options));
         let mut order_by: Vec<SortExpr> = order_by.collect::<Result<_>>()?;
         let frame = match &spec.window_frame {
             Some(frame) => WindowFrame::try_from(frame.clone())?,

@@ -195,7 +195,7 @@ fn cast(parser: &mut Parser, kind: CastKind) -> Parsed {
         words.push(next.to_string());
     }
     let data_type = DataType::Custom(ObjectName::from(vec![Ident::new(words.join(" "))]), vec![]);
-    Ok(Expr::Cast { kind, expr, data_type, array: false, format: None })
+    Ok(Expr::Cast { kind, expr, data_type, format: None })
 }
 
 /// Brings `INTERVAL 1 DAY '2' HOURS` to the form `INTERVAL '1 day 2 hours'`.

@@ -56,7 +56,8 @@ impl Codec {
             }
             Self::Lz4 => {
                 out.resize(start + room, 0);
-                lz4_flex::decompress_into(block, &mut out[start..]).map_err(io::Error::other)?
+                lz4_flex::block::decompress_into(block, &mut out[start..])
+                    .map_err(io::Error::other)?
             }
             Self::Lzo => {
                 super::lzo::expand(block, limit, out)

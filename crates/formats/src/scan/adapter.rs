@@ -68,7 +68,7 @@ impl FileAdapter {
             .collect();
         // DataFusion skips the adapter when the two schemas are equal; the mark rules that out.
         let mark = [("lakeway.file".to_owned(), String::new())];
-        let file = Arc::new(Schema::new_with_metadata(decoded, mark.into()));
+        let file = Arc::new(Schema::new_with_metadata(decoded, mark));
         Ok(Self(Arc::new(Fitted { table: Arc::clone(table), file, columns })))
     }
 

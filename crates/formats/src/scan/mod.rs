@@ -28,7 +28,7 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::metrics::MetricBuilder;
-use lakeway_core::{EXACT_PUSHDOWN, Result};
+use lakeway_core::Result;
 use lakeway_storage::{FileInfo, Storage};
 
 pub use self::deletes::{DeletedRows, Deletes, position_field};
@@ -88,11 +88,11 @@ impl Scan {
     pub fn plan(
         self,
         session: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let count = self.schema.fields().len();
-        let projection = projection.cloned().unwrap_or_else(|| (0..count).collect());
+        let projection = projection.map_or_else(|| (0..count).collect(), <[_]>::to_vec);
         let (mut schema, mut statistics) = (TableSchema::builder(self.schema), self.statistics);
         if projection.contains(&count) || self.files.iter().any(|file| file.deletes.is_some()) {
             schema = schema.with_virtual_columns(vec![position_field()]);
@@ -107,9 +107,7 @@ impl Scan {
             return Ok(Arc::new(EmptyExec::new(schema)));
         }
         let options = session.default_table_options().parquet;
-        let mut source = LakeSource::new(self.table, self.storage, schema, self.matches, options);
-        source.takes_dynamic_filters =
-            session.physical_optimizers().iter().any(|rule| rule.name() == EXACT_PUSHDOWN);
+        let source = LakeSource::new(self.table, self.storage, schema, self.matches, options);
         for (name, count) in self.counts {
             MetricBuilder::new(source.metrics()).global_counter(name).add(count);
         }

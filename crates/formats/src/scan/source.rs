@@ -12,10 +12,9 @@ use datafusion::datasource::physical_plan::{
     FileOpener, FileScanConfig, FileSource, ParquetSource,
 };
 use datafusion::datasource::table_schema::TableSchema;
-use datafusion::physical_expr::expressions::DynamicFilterTracking;
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, PhysicalSortExpr};
-use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
+use datafusion::physical_plan::filter_pushdown::FilterPushdownPropagation;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion::physical_plan::{DisplayFormatType, SortOrderPushdownResult};
 use datafusion_datasource::morsel::Morselizer;
@@ -40,8 +39,6 @@ pub struct LakeSource {
     pub(super) projection: ProjectionExprs,
     pub(super) parquet: ParquetSource,
     pub(super) batch_size: Option<usize>,
-    /// See [`EXACT_PUSHDOWN`](lakeway_core::EXACT_PUSHDOWN).
-    pub(super) takes_dynamic_filters: bool,
 }
 
 impl LakeSource {
@@ -66,7 +63,6 @@ impl LakeSource {
             projection,
             parquet,
             batch_size: None,
-            takes_dynamic_filters: false,
         }
     }
 
@@ -167,11 +163,6 @@ impl FileSource for LakeSource {
         filters: Vec<Arc<dyn PhysicalExpr>>,
         config: &ConfigOptions,
     ) -> Result<FilterPushdownPropagation<Arc<dyn FileSource>>> {
-        let is_dynamic = |filter| DynamicFilterTracking::classify(filter).contains_dynamic_filter();
-        if !self.takes_dynamic_filters && filters.iter().any(is_dynamic) {
-            let refusals = vec![PushedDown::No; filters.len()];
-            return Ok(FilterPushdownPropagation::with_parent_pushdown_result(refusals));
-        }
         let mut outcome = self.parquet.try_pushdown_filters(filters, config)?;
         outcome.updated_node = outcome.updated_node.map(|node| self.around(node)).transpose()?;
         Ok(outcome)

@@ -31,7 +31,7 @@ pub async fn footer_statistics(
     schema: &Schema,
     matches: &[FieldMatch],
     files: &[ScanFile],
-    projection: Option<&Vec<usize>>,
+    projection: Option<&[usize]>,
 ) -> Result<Statistics> {
     let sample: Vec<&ScanFile> =
         files.iter().step_by(files.len().div_ceil(MAX_FOOTERS).max(1)).collect();

@@ -52,7 +52,7 @@ fn delimiters(format: &TextFormat) -> Result<Delimiters> {
         return Err(cannot_write("it is stored as CSV or JSON"));
     };
     let is_utf8 = |name: &String| matches!(name.to_uppercase().as_str(), "UTF-8" | "UTF8");
-    let mut special = HashSet::from([b'\n', b'\r']);
+    let mut special = HashSet::from(*b"\n\r");
     if format.header_lines + format.footer_lines > 0 {
         Err(cannot_write("it skips header or footer lines"))
     } else if !format.charset.iter().all(is_utf8) {

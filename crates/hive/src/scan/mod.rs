@@ -19,7 +19,7 @@ use crate::table::HiveTable;
 pub(crate) async fn plan(
     table: &HiveTable,
     session: &dyn Session,
-    projection: Option<&Vec<usize>>,
+    projection: Option<&[usize]>,
     filters: &[Expr],
     limit: Option<usize>,
 ) -> Result<Arc<dyn ExecutionPlan>> {

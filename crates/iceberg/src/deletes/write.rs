@@ -71,7 +71,7 @@ async fn write_rows(
 fn encode(deleted: &DeletedPositions) -> Result<Vec<u8>> {
     let field = |id: i32, name, data_type| {
         let metadata = [(PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string())];
-        Field::new(name, data_type, false).with_metadata(metadata.into())
+        Field::new(name, data_type, false).with_metadata(metadata)
     };
     let fields =
         [field(PATH_ID, "file_path", DataType::Utf8), field(POSITION_ID, "pos", DataType::Int64)];

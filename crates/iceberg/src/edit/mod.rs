@@ -97,7 +97,7 @@ impl Edit {
     async fn plan(
         &self,
         session: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         filters: &[Expr],
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let pruner = self.table.pruner(session, filters)?;
@@ -119,8 +119,8 @@ impl Edit {
 
         let own = self.table.arrow_schema.fields().len();
         let place = |column: usize| if column < own { column } else { file_column + column - own };
-        let wanted = projection.cloned().unwrap_or_else(|| (0..own + 2).collect());
-        scan.plan(session, Some(&wanted.into_iter().map(place).collect()), None)
+        let wanted = projection.map_or_else(|| (0..own + 2).collect(), <[_]>::to_vec);
+        scan.plan(session, Some(&wanted.into_iter().map(place).collect::<Vec<_>>()), None)
     }
 
     fn context(&self) -> String {
@@ -148,7 +148,7 @@ impl TableProvider for Edit {
     async fn scan(
         &self,
         session: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         filters: &[Expr],
         _limit: Option<usize>,
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {

@@ -130,12 +130,16 @@ impl TableProvider for MetadataTable {
     async fn scan(
         &self,
         _session: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         _filters: &[Expr],
         _limit: Option<usize>,
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
         let batch = self.batch().await.context(|| format!("table `{}`", self.table.name))?;
-        Ok(MemorySourceConfig::try_new_exec(&[vec![batch]], self.schema(), projection.cloned())?)
+        Ok(MemorySourceConfig::try_new_exec(
+            &[vec![batch]],
+            self.schema(),
+            projection.map(<[_]>::to_vec),
+        )?)
     }
 }
 

@@ -27,7 +27,7 @@ impl TableScan {
         &self,
         scan: &mut Scan,
         selection: &Selection,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
     ) -> Result<()> {
         let files = &selection.files;
         let runs = files.chunk_by(|a, b| Arc::ptr_eq(&a.manifest, &b.manifest));

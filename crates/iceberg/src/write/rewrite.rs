@@ -35,7 +35,7 @@ const LINEAGE: [(i32, &str); 2] =
 pub(crate) fn lineage_fields() -> [Field; 2] {
     LINEAGE.map(|(id, name)| {
         let metadata = [(PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string())];
-        Field::new(name, DataType::Int64, true).with_metadata(metadata.into())
+        Field::new(name, DataType::Int64, true).with_metadata(metadata)
     })
 }
 

@@ -70,8 +70,8 @@ impl ThriftLock {
     }
 
     async fn enqueue(client: Arc<Client>, table: TableName) -> Result<(Self, hms::LockState)> {
-        let lease = (client.settings.lock_heartbeat * HEARTBEATS_PER_LEASE).as_millis();
-        let agent = format!("Lakeway-{}{LEASE}{lease}", uuid::Uuid::new_v4());
+        let agent =
+            format!("Lakeway-{}{LEASE}{}", uuid::Uuid::new_v4(), lease(&client).as_millis());
         let request = hms::LockRequest {
             component: vec![hms::LockComponent {
                 r#type: hms::LockType::EXCLUSIVE,
@@ -82,7 +82,7 @@ impl ThriftLock {
             }],
             txnid: None,
             user: client.settings.user.clone().into(),
-            hostname: whoami::fallible::hostname().unwrap_or_else(|_| "unknown".into()).into(),
+            hostname: whoami::hostname().unwrap_or_else(|_| "unknown".into()).into(),
             agent_info: Some(agent.clone().into()),
         };
         let (id, state) = match client.lock(request).await {
@@ -146,8 +146,11 @@ async fn withdraw(client: Arc<Client>, table: TableName, agent: String) {
     };
     let pauses = ConstantBuilder::new().with_delay(WITHDRAWAL_PAUSE).without_max_times();
     let attempts = remove.retry(pauses).when(|error| error.kind() == ErrorKind::Unreachable);
-    let lease = client.settings.lock_heartbeat * HEARTBEATS_PER_LEASE;
-    drop(tokio::time::timeout(lease, attempts).await);
+    drop(tokio::time::timeout(lease(&client), attempts).await);
+}
+
+fn lease(client: &Client) -> Duration {
+    client.settings.lock_heartbeat * HEARTBEATS_PER_LEASE
 }
 
 /// The id and state of the lock that `agent` asked for.

@@ -1,7 +1,6 @@
-//! The physical optimizer rules that Lakeway adds to DataFusion's.
+//! What Lakeway adds to DataFusion's physical optimizer.
 
 mod joins;
-mod pushdown;
 
 use std::sync::Arc;
 
@@ -9,12 +8,11 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
-use lakeway_core::EXACT_PUSHDOWN;
 
 use self::joins::JoinOrder;
-use self::pushdown::ExactPushdown;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -22,7 +20,7 @@ type Plan = Arc<dyn ExecutionPlan>;
 const SCANS_AT_ONCE: usize = 16;
 
 /// Gives `ctx.sql` and DataFrames what [`execute`](crate::execute) always has: inner joins in the
-/// order of the tables' sizes, and dynamic filters on lake tables.
+/// order of the tables' sizes, and their scans planned side by side.
 pub fn add_optimizer_rules(ctx: &SessionContext) {
     let state = ctx.state_ref();
     let mut state = state.write();
@@ -40,7 +38,7 @@ pub(crate) fn for_plan(state: SessionState, plan: &LogicalPlan) -> Result<Sessio
 }
 
 fn with_rules(mut state: SessionState) -> SessionState {
-    if state.physical_optimizers().iter().any(|rule| rule.name() == EXACT_PUSHDOWN) {
+    if state.physical_optimizers().iter().any(|rule| rule.name() == JoinOrder.name()) {
         return state;
     }
     let at_once = &mut state.config_mut().options_mut().execution.planning_concurrency;
@@ -51,7 +49,6 @@ fn with_rules(mut state: SessionState) -> SessionState {
     for rule in state.physical_optimizers().iter().cloned() {
         match rule.name() {
             "join_selection" => rules.extend([rule, Arc::new(JoinOrder)]),
-            name if name.starts_with("FilterPushdown") => rules.push(Arc::new(ExactPushdown(rule))),
             _ => rules.push(rule),
         }
     }

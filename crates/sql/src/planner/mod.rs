@@ -173,7 +173,7 @@ impl<'a> Planner<'a> {
     }
 
     fn zone(&self) -> Option<&str> {
-        self.state.config_options().execution.time_zone.as_deref()
+        self.state.config_options().execution.time_zone.as_ref().map(|zone| zone.as_str())
     }
 
     fn in_zone(&self, name: &str, table: &Provider) -> Result<Provider> {
@@ -406,7 +406,6 @@ impl<'a> Planner<'a> {
         }
         let mut state = self.state.clone();
         state.register_catalog_list(Arc::new(list));
-        crate::to_timestamp::mend(&mut state)?;
         let options = &mut state.config_mut().options_mut().catalog;
         options.default_catalog.clear();
         options.default_schema.clear();

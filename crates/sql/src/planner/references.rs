@@ -29,7 +29,9 @@ pub(super) fn rename_unplannable(statement: &mut Statement, lowercase: bool) -> 
             CopyToSource::Query(query) => query.visit(&mut renamer),
             CopyToSource::Relation(_) => ControlFlow::Continue(()),
         },
-        Statement::CreateExternalTable(_) | Statement::Reset(_) => ControlFlow::Continue(()),
+        Statement::CreateExternalCatalog(_)
+        | Statement::CreateExternalTable(_)
+        | Statement::Reset(_) => ControlFlow::Continue(()),
     };
     flow.break_value().map_or(Ok(renamer.renamed), Err)
 }

@@ -48,7 +48,9 @@ fn query_of(statement: &mut Statement) -> Result<Option<&mut Query>, Error> {
             CopyToSource::Query(query) => Some(query),
             CopyToSource::Relation(_) => None,
         },
-        Statement::CreateExternalTable(_) | Statement::Reset(_) => None,
+        Statement::CreateExternalCatalog(_)
+        | Statement::CreateExternalTable(_)
+        | Statement::Reset(_) => None,
         Statement::Statement(statement) => match statement.as_mut() {
             ast::Statement::Query(query) => Some(query),
             ast::Statement::Insert(insert) => insert.source.as_deref_mut(),

@@ -50,7 +50,7 @@ fn kind_by_syntax(statement: &Statement) -> StatementKind {
         Statement::Explain(_) => StatementKind::Explain,
         Statement::CopyTo(_) => StatementKind::Copy,
         Statement::CreateExternalTable(_) => StatementKind::CreateTable,
-        Statement::Reset(_) => StatementKind::Configure,
+        Statement::CreateExternalCatalog(_) | Statement::Reset(_) => StatementKind::Configure,
         Statement::Statement(statement) => match **statement {
             Sql::Query(_) | Sql::Execute { .. } => StatementKind::Query,
             Sql::Explain { .. } => StatementKind::Explain,

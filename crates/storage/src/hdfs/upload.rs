@@ -79,7 +79,8 @@ async fn fill(mut writer: FileWriter, mut queue: mpsc::UnboundedReceiver<Step>) 
                 for mut bytes in part {
                     while !bytes.is_empty() {
                         let piece = bytes.split_to(bytes.len().min(WRITE_BYTES));
-                        within_deadline(writer.write(piece).map(|done| done.map_err(raw))).await?;
+                        within_deadline(writer.write_bytes(piece).map(|done| done.map_err(raw)))
+                            .await?;
                     }
                 }
                 written.send(()).ok();
@@ -102,7 +103,11 @@ impl MultipartUpload for Upload {
 
     async fn complete(&mut self) -> object_store::Result<PutResult> {
         self.send(Step::Publish);
-        self.outcome().await.map(|()| PutResult { e_tag: None, version: None })
+        self.outcome().await.map(|()| PutResult {
+            e_tag: None,
+            version: None,
+            extensions: Default::default(),
+        })
     }
 
     async fn abort(&mut self) -> object_store::Result<()> {

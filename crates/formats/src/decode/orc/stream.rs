@@ -45,7 +45,7 @@ impl Stream {
             None => (self.stored.len().min(PLAIN_STEP_BYTES), None),
             Some(codec) => {
                 let header = self.stored.try_get_uint_le(3).map_err(|_| TRUNCATED)? as usize;
-                (header >> 1, Some(codec).filter(|_| header & 1 == 0))
+                (header >> 1, (header & 1 == 0).then_some(codec))
             }
         };
         let block = self.stored.get(..length).ok_or(TRUNCATED)?;

@@ -60,7 +60,7 @@ pub(super) fn parse_open_csv(
         at += 1;
     }
     // A field whose quote is not closed is NULL.
-    row.offer(&mut filled, place, Some(&value[..]).filter(|_| !line.is_empty() && !in_quotes));
+    row.offer(&mut filled, place, (!line.is_empty() && !in_quotes).then_some(&value[..]));
     row.pad(filled);
 }
 

@@ -3,8 +3,10 @@
 
 use std::sync::Arc;
 
+use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema, to_ffi};
+use arrow_59::ffi as ffi_59;
 use bytes::Bytes;
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StructArray};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{
     DataType, Date32Type, FieldRef, Schema, SchemaRef, TimeUnit, TimestampMicrosecondType,
@@ -117,12 +119,28 @@ impl OrcEncoder {
 
 fn encode(schema: &SchemaRef, codec: OrcCompression, batches: Vec<RecordBatch>) -> Result<Bytes> {
     let mut file = Vec::new();
-    let builder = ArrowWriterBuilder::new(&mut file, Arc::clone(schema));
-    let builder = codec.apply(builder);
+    let schema = to_arrow_59(RecordBatch::new_empty(Arc::clone(schema)))?.schema();
+    let builder = codec.apply(ArrowWriterBuilder::new(&mut file, schema));
     let mut writer = builder.try_build().map_err(encoding_error)?;
-    batches.into_iter().try_for_each(|batch| writer.write(&batch)).map_err(encoding_error)?;
+    for batch in batches {
+        writer.write(&to_arrow_59(batch)?).map_err(encoding_error)?;
+    }
     writer.close().map_err(encoding_error)?;
     Ok(file.into())
+}
+
+/// `orc-rust` is built on an older Arrow. This passes a batch across without a copy.
+#[expect(unsafe_code)]
+fn to_arrow_59(batch: RecordBatch) -> Result<arrow_59::array::RecordBatch> {
+    let (array, schema) = to_ffi(&StructArray::from(batch).into_data())?;
+    // SAFETY: both versions' structs are those of the Arrow C data interface, and were just made
+    // from a valid array.
+    let data = unsafe {
+        let array: ffi_59::FFI_ArrowArray = std::mem::transmute::<FFI_ArrowArray, _>(array);
+        let schema: ffi_59::FFI_ArrowSchema = std::mem::transmute::<FFI_ArrowSchema, _>(schema);
+        ffi_59::from_ffi(array, &schema)
+    };
+    Ok(arrow_59::array::StructArray::from(data.map_err(encoding_error)?).into())
 }
 
 impl Encoder for OrcEncoder {

@@ -55,6 +55,6 @@ impl Encoder for ParquetEncoder {
 
     fn finish(&mut self) -> Result<Option<ParquetMetaData>> {
         let footer = self.0.finish().map_err(encoding_error)?;
-        Ok(Some(footer.into_builder().set_column_index(None).set_offset_index(None).build()))
+        Ok(Some(footer.into_builder().set_page_index(None).build()))
     }
 }
