@@ -12,6 +12,7 @@ use lakeway_core::{Error, ErrorKind, Properties, Result, ResultExt, io};
 use parking_lot::Mutex;
 use sqlx::{ConnectOptions, Connection};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_rustls::rustls::crypto::aws_lc_rs;
 
 use crate::driver::Driver;
 use crate::errors::{convert, convert_at_connect};
@@ -40,6 +41,9 @@ pub struct Lease<DB: Driver> {
 
 impl<DB: Driver> Pool<DB> {
     pub(crate) fn new(settings: Settings) -> Self {
+        // `sqlx` checks certificates with the process's provider, and rustls panics on choosing
+        // one when the application links two. This fails only if it has chosen already.
+        drop(aws_lc_rs::default_provider().install_default());
         let slots = Arc::new(Semaphore::new(settings.pool_size));
         Self(Arc::new(Shared { settings, slots, idle: Mutex::default() }))
     }

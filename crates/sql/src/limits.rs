@@ -24,7 +24,7 @@ const LINKS_PER_LEVEL: usize = 20;
 const LINKS_PER_JOIN: usize = 8;
 
 /// The depth to allow for a view, whose text is not known beforehand.
-pub(crate) const VIEW_DEPTH: usize = 1000;
+pub(crate) const VIEW_DEPTH: usize = 1020;
 
 /// What planning takes in a debug build, with room to spare.
 const STACK_AT_LEAST: usize = 512 << 10;

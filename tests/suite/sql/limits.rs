@@ -8,13 +8,13 @@ type Shape = [&'static str; 4];
 
 /// With the most links that the limit allows, and the rows that this gives.
 const CHAINS: [(Shape, usize, &str); 9] = [
-    (["SELECT n", " + n", " FROM t", ""], 998, "999"),
-    (["SELECT count(*) FROM t WHERE n = 0", " OR n > {n}", "", ""], 990, "0"),
-    (["SELECT n", "::bigint", " FROM t", ""], 499, "1"),
-    (["SELECT sum(n) FROM (SELECT n FROM t", " UNION ALL SELECT 1", ")", ""], 990, "991"),
-    (["SELECT n FROM t", " EXCEPT SELECT -{n}", "", ""], 124, "1"),
-    (["SELECT count(*) FROM t", " JOIN t t{n} ON true", "", ""], 124, "1"),
-    (["SELECT count(*) FROM t", ", t t{n}", "", ""], 124, "1"),
+    (["SELECT n", " + n", " FROM t", ""], 1018, "1019"),
+    (["SELECT count(*) FROM t WHERE n = 0", " OR n > {n}", "", ""], 1010, "0"),
+    (["SELECT n", "::bigint", " FROM t", ""], 509, "1"),
+    (["SELECT sum(n) FROM (SELECT n FROM t", " UNION ALL SELECT 1", ")", ""], 1010, "1011"),
+    (["SELECT n FROM t", " EXCEPT SELECT -{n}", "", ""], 126, "1"),
+    (["SELECT count(*) FROM t", " JOIN t t{n} ON true", "", ""], 126, "1"),
+    (["SELECT count(*) FROM t", ", t t{n}", "", ""], 126, "1"),
     (
         [
             "WITH c0 AS (SELECT 1 AS n)",
@@ -22,10 +22,10 @@ const CHAINS: [(Shape, usize, &str); 9] = [
             " SELECT * FROM c{last}",
             "",
         ],
-        124,
+        126,
         "1",
     ),
-    (["UPDATE t SET n = n", " + n", "", ""], 996, "1"),
+    (["UPDATE t SET n = n", " + n", "", ""], 1016, "1"),
 ];
 
 const NESTS: [Shape; 5] = [
@@ -70,7 +70,7 @@ async fn a_chain_runs_up_to_the_limit() {
         assert_eq!(lake.rows(&chain(shape, length)).await, [row], "{shape:?}");
         lake.refuses(&chain(shape, length + 12), "chains more than").await;
     }
-    assert_eq!(lake.rows("SELECT n FROM t").await, ["997"]);
+    assert_eq!(lake.rows("SELECT n FROM t").await, ["1017"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

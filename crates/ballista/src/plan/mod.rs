@@ -9,7 +9,8 @@ mod task;
 use std::sync::Arc;
 
 use ballista_core::config::{
-    BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES, BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE, BallistaConfig,
+    BALLISTA_ADAPTIVE_PLANNER_ENABLED, BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES,
+    BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE, BallistaConfig,
 };
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::config::{ConfigOptions, Extensions};
@@ -54,6 +55,8 @@ impl Shipment {
         let config = SessionConfig::from(options)
             .with_round_robin_repartition(false)
             .with_option_extension(BallistaConfig::default())
+            // That planner would choose joins anew, which `stages` has fitted to the other one.
+            .set_bool(BALLISTA_ADAPTIVE_PLANNER_ENABLED, false)
             .set_usize(BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES, pass::BROADCAST_BYTES + 1)
             .set_u64(BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE, MAX_MESSAGE_BYTES.into());
         Self {

@@ -30,9 +30,9 @@ fn statements() {
     let views: String = (1..40).map(view).collect();
     for (sql, words) in [
         (format!("SELECT '{}'", "x".repeat(16 << 20)), "at most 16 MiB"),
-        (format!("SELECT {}", "(".repeat(12 << 20)), "chains more than 1000"),
-        (format!("SELECT {}1", "1+".repeat(6 << 20)), "chains more than 1000"),
-        (format!("SELECT {}", nested("(", "1", ")", 500)), "more than 50 levels"),
+        (format!("SELECT {}", "(".repeat(12 << 20)), "chains more than 1020"),
+        (format!("SELECT {}1", "1+".repeat(6 << 20)), "chains more than 1020"),
+        (format!("SELECT {}", nested("(", "1", ")", 500)), "more than 51 levels"),
         (format!("CREATE TABLE t (c {})", nested("array<", "int", ">", 65)), "64 "),
         (format!("CREATE TEMP VIEW v0 AS SELECT 1; {views}"), "32 "),
     ] {

@@ -206,6 +206,7 @@ impl Binder<'_> {
             Expr::Column(column) if rows.schema().has_column(&column) => {
                 Ok(Transformed::yes(column.with_relation(table.clone()).into()))
             }
+            Expr::OuterReferenceColumn(_, column) => Ok(Transformed::yes(column.into())),
             other => Ok(Transformed::no(other)),
         })?;
         let rows = LogicalPlanBuilder::from(rows).alias(table.clone())?.build()?;

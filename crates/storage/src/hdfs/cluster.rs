@@ -190,16 +190,14 @@ fn explain(error: object_store::Error) -> Error {
                 "StandbyException" | "RetriableException" => ErrorKind::Unreachable,
                 _ => ErrorKind::Failed,
             };
-            // The rest is a Java stack trace.
-            let line = message.lines().next().unwrap_or(class);
-            let shown: String = line.chars().take(MAX_MESSAGE_LENGTH).collect();
-            Error::new(kind, format!("HDFS says: {shown}"))
+            reply(kind, if message.is_empty() { class } else { message })
         }
+        HdfsError::PermissionDenied(message) => reply(ErrorKind::Denied, message),
         HdfsError::GSSAPIError(.., reason) => {
             Error::denied(format!("Kerberos failed: {reason}; check the ticket with `klist`"))
         }
         HdfsError::SASLError(_) | HdfsError::NoSASLMechanism => Error::denied(cause),
-        HdfsError::FileNotFound(_) => Error::not_found(cause),
+        HdfsError::FileNotFound(_) => reply(ErrorKind::NotFound, &cause.to_string()),
         HdfsError::AlreadyExists(_) => Error::already_exists("the file already exists"),
         HdfsError::IOError(error) => Error::unreachable(format!(
             "the connection to HDFS failed: {error}; if it needs Kerberos, set \
@@ -209,4 +207,10 @@ fn explain(error: object_store::Error) -> Error {
         HdfsError::UnsupportedFeature(_) => Error::unsupported(cause),
         _ => Error::failed(cause),
     }
+}
+
+/// Only the first line of `message`: the rest is a Java stack trace.
+fn reply(kind: ErrorKind, message: &str) -> Error {
+    let line = message.lines().next().unwrap_or_default();
+    Error::new(kind, format!("HDFS says: {line:.MAX_MESSAGE_LENGTH$}"))
 }

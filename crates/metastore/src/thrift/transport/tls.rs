@@ -55,9 +55,8 @@ fn configure(trust_store: Option<String>) -> Result<Arc<ClientConfig>> {
         None => rustls_native_certs::load_native_certs().certs,
     });
     // Named, since rustls panics on choosing when the application links a second provider.
-    #[allow(deprecated, reason = "newer versions of rustls prefer one that needs a C toolchain")]
     let builder =
-        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().map_err(Error::failed)?;
     Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
 }
