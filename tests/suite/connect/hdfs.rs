@@ -3,10 +3,10 @@
 use lakeway_core::ErrorKind::{Denied, Invalid, Unreachable, Unsupported};
 use lakeway_core::Properties;
 use lakeway_storage::{Location, Storage, hadoop_user};
+use lakeway_tests::proxy::{Fault, Proxy};
 use lakeway_tests::{Lake, s3_properties, server, unique};
 use object_store::ObjectStoreExt;
 
-use super::relay::Relay;
 use super::{endless_web_server, plain_cluster, storage_contract, write_both_kinds};
 
 #[tokio::test]
@@ -95,17 +95,21 @@ async fn an_abandoned_upload_leaves_nothing() {
 #[ignore = "needs servers: use tests/run"]
 async fn the_next_name_node_takes_over() {
     let active = server("HDFS").replace("hdfs://", "");
-    let relay = Relay::to(&server("HDFS")).await;
+    let proxy = Proxy::to(&server("HDFS")).await;
     let properties = Properties::from([
         ("dfs.ha.namenodes.two", "a,b"),
-        ("dfs.namenode.rpc-address.two.a", &relay.address.replace("hdfs://", "")),
+        ("dfs.namenode.rpc-address.two.a", &proxy.url.replace("hdfs://", "")),
         ("dfs.namenode.rpc-address.two.b", &active),
     ]);
     let storage = Storage::new(&properties).unwrap();
     let file = Location::parse(&format!("hdfs://two/{}", unique("f"))).unwrap();
     storage.write(&file, "before").await.unwrap();
-    drop(relay);
-    storage.write(&file, "after").await.unwrap();
+    proxy.inject(Fault::Hang, 0);
+    let die_before_answering = async move {
+        proxy.struck().await;
+        drop(proxy);
+    };
+    tokio::join!(storage.write(&file, "after"), die_before_answering).0.unwrap();
     assert_eq!(storage.read(&file).await.unwrap(), "after");
 }
 

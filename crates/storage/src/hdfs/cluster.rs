@@ -19,7 +19,7 @@ use crate::location::HDFS_PORT;
 
 const DEADLINE: Duration = Duration::from_secs(120);
 const PROBE_DEADLINE: Duration = Duration::from_secs(10);
-/// For about this long, a failover may leave a service with no active name node.
+/// For about this long, a name node that took over may not be ready.
 const FAILOVER_SECONDS: usize = 30;
 const MAX_MESSAGE_LENGTH: usize = 400;
 
@@ -41,9 +41,36 @@ impl Cluster {
         }
     }
 
-    /// Runs `work`, and again while a failover keeps it from starting.
+    /// Runs `work`, and again while a new active name node is not ready for it. The client itself
+    /// looks for that node, and repeats reads.
     pub(super) async fn call<T, F>(
         self: &Arc<Self>,
+        name: &'static str,
+        work: impl Fn(Client) -> F + Send + Sync + 'static,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = object_store::Result<T>> + Send,
+    {
+        self.call_while(is_starting, name, work).await
+    }
+
+    /// Also repeats `work` if a failover cut off its reply, so doing it twice must be harmless.
+    pub(super) async fn call_repeatable<T, F>(
+        self: &Arc<Self>,
+        name: &'static str,
+        work: impl Fn(Client) -> F + Send + Sync + 'static,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = object_store::Result<T>> + Send,
+    {
+        self.call_while(|error| is_starting(error) || was_cut_off(error), name, work).await
+    }
+
+    async fn call_while<T, F>(
+        self: &Arc<Self>,
+        is_passing: fn(&HdfsError) -> bool,
         name: &'static str,
         work: impl Fn(Client) -> F + Send + Sync + 'static,
     ) -> Result<T>
@@ -61,7 +88,7 @@ impl Cluster {
                 work(client.clone())
             })
             .retry(ConstantBuilder::new().with_max_times(FAILOVER_SECONDS))
-            .when(|error| has_standby && is_failing_over(error));
+            .when(|error| has_standby && cause(error).is_some_and(is_passing));
             let outcome = within_deadline(attempts).await;
             if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unreachable) {
                 // The client would go on waiting on a socket that has fallen silent.
@@ -165,14 +192,15 @@ fn cause(error: &object_store::Error) -> Option<&HdfsError> {
     std::error::Error::source(error)?.downcast_ref()
 }
 
-fn is_failing_over(error: &object_store::Error) -> bool {
-    match cause(error) {
-        Some(HdfsError::RPCError(class, _) | HdfsError::FatalRPCError(class, _)) => {
-            class.ends_with(".StandbyException") || class.ends_with(".RetriableException")
-        }
-        Some(HdfsError::IOError(error)) => error.kind() == IoKind::ConnectionRefused,
-        _ => false,
-    }
+fn is_starting(error: &HdfsError) -> bool {
+    matches!(error, HdfsError::RPCError(class, _) | HdfsError::FatalRPCError(class, _)
+        if class.ends_with(".RetriableException"))
+}
+
+fn was_cut_off(error: &HdfsError) -> bool {
+    use IoKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    matches!(error, HdfsError::IOError(error)
+        if matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof))
 }
 
 fn explain(error: object_store::Error) -> Error {
