@@ -21,6 +21,8 @@ const DEADLINE: Duration = Duration::from_secs(120);
 const PROBE_DEADLINE: Duration = Duration::from_secs(10);
 /// For about this long, a name node that took over may not be ready.
 const FAILOVER_SECONDS: usize = 30;
+/// The changes that do no harm when made twice. Only files under a staging name are created.
+const REPEATABLE: [&str; 2] = ["create", "mkdirs"];
 const MAX_MESSAGE_LENGTH: usize = 400;
 
 #[derive(Debug)]
@@ -41,36 +43,10 @@ impl Cluster {
         }
     }
 
-    /// Runs `work`, and again while a new active name node is not ready for it. The client itself
-    /// looks for that node, and repeats reads.
+    /// Runs `work`, and again while a new active name node is not ready for it, or if it is
+    /// [`REPEATABLE`] and lost its reply. The client itself looks for that node, and repeats reads.
     pub(super) async fn call<T, F>(
         self: &Arc<Self>,
-        name: &'static str,
-        work: impl Fn(Client) -> F + Send + Sync + 'static,
-    ) -> Result<T>
-    where
-        T: Send + 'static,
-        F: Future<Output = object_store::Result<T>> + Send,
-    {
-        self.call_while(is_starting, name, work).await
-    }
-
-    /// Also repeats `work` if a failover cut off its reply, so doing it twice must be harmless.
-    pub(super) async fn call_repeatable<T, F>(
-        self: &Arc<Self>,
-        name: &'static str,
-        work: impl Fn(Client) -> F + Send + Sync + 'static,
-    ) -> Result<T>
-    where
-        T: Send + 'static,
-        F: Future<Output = object_store::Result<T>> + Send,
-    {
-        self.call_while(|error| is_starting(error) || was_cut_off(error), name, work).await
-    }
-
-    async fn call_while<T, F>(
-        self: &Arc<Self>,
-        is_passing: fn(&HdfsError) -> bool,
         name: &'static str,
         work: impl Fn(Client) -> F + Send + Sync + 'static,
     ) -> Result<T>
@@ -83,6 +59,9 @@ impl Cluster {
         let call = async move {
             let client = this.client().await?;
             let has_standby = this.settings.name_nodes(&this.authority).len() > 1;
+            let is_passing = |error: &HdfsError| {
+                is_starting(error) || (REPEATABLE.contains(&name) && was_cut_off(error))
+            };
             let attempts = (|| {
                 metrics::counter!("lakeway_remote_calls", "service" => "hdfs").increment(1);
                 work(client.clone())

@@ -18,7 +18,7 @@ impl Cluster {
         path: String,
         permission: u32,
     ) -> Result<()> {
-        self.call_repeatable("mkdirs", move |client| {
+        self.call("mkdirs", move |client| {
             let path = path.clone();
             async move { client.mkdirs(&path, permission, true).await.map_err(raw) }
         })

@@ -58,7 +58,7 @@ async fn upload(
     let folder = file.parent().unwrap_or_default();
     let staged = absolute(&folder.join(format!(".staged-{:x}", rand::random::<u64>())));
     let (path, options) = (staged.clone(), cluster.settings.write_options().overwrite(true));
-    let create = cluster.call_repeatable("create", move |client| {
+    let create = cluster.call("create", move |client| {
         let (path, options) = (path.clone(), options.clone());
         async move { client.create(&path, options).await.map_err(raw) }
     });
