@@ -3,9 +3,12 @@
 //! A join's filter looks each row up in a hash table. But a large table's keys repeat: in runs, or
 //! within a narrow range.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Int64Array, RecordBatch,
+};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::{cast, max, min};
 use datafusion::arrow::datatypes::{DataType, Int64Type, Schema};
@@ -31,6 +34,8 @@ pub(super) struct Memo {
     /// The filter's version that the fields below are of.
     generation: u64,
     rows_asked: u64,
+    /// The keys of the batch before.
+    previous: Range<i64>,
     answers: Option<Answers>,
 }
 
@@ -49,7 +54,8 @@ impl Memo {
             false => Ok(Transformed::no(expr)),
         });
         let filter = alone.ok()?.data;
-        Some(Self { column: column.index(), filter, generation: 0, rows_asked: 0, answers: None })
+        let column = column.index();
+        Some(Self { column, filter, generation: 0, rows_asked: 0, previous: 0..0, answers: None })
     }
 
     /// Which rows may pass; `None` where it would be no faster than the filter.
@@ -66,6 +72,7 @@ impl Memo {
         let keys = keys.as_primitive::<Int64Type>();
         let (least, greatest) = (min(keys)?, max(keys)?);
         self.rows_asked += keys.len() as u64;
+        let previous = std::mem::replace(&mut self.previous, least..greatest);
         if keys.null_count() > 0 {
             return None;
         }
@@ -76,6 +83,8 @@ impl Memo {
             return self.by_runs(keys.values(), &schema);
         }
         if !is_known {
+            // Keys that move on, as in a sorted table, would not be asked about again.
+            previous.contains(&least.midpoint(greatest)).then_some(())?;
             self.answers = Some(self.learn(least, greatest, &schema)?);
         }
         let (Answers { first, passes }, keys) = (self.answers.as_ref()?, keys.values());
@@ -92,11 +101,12 @@ impl Memo {
         self.rows_asked = 0;
         let margin = (span / 16).cast_signed();
         let (first, last) = (least.checked_sub(margin)?, greatest.checked_add(margin)?);
-        let mut passes = Vec::new();
-        for chunk in &(first..=last).chunks(CHUNK) {
-            passes.extend(self.ask(chunk.collect(), schema)?.iter());
+        let mut passes = BooleanBufferBuilder::new(span as usize);
+        for start in (first..=last).step_by(CHUNK) {
+            let end = last.min(start.saturating_add(CHUNK as i64 - 1));
+            passes.append_buffer(&self.ask((start..=end).collect(), schema)?);
         }
-        Some(Answers { first, passes: passes.into() })
+        Some(Answers { first, passes: passes.finish() })
     }
 
     fn by_runs(&self, keys: &[i64], schema: &Arc<Schema>) -> Option<BooleanArray> {
@@ -160,7 +170,9 @@ mod tests {
         let mut memo = Memo::new(&filter).unwrap();
         for batch in &batches {
             let expected = filter.evaluate(batch).unwrap().into_array(500).unwrap();
-            assert_eq!(&memo.test(batch).unwrap(), expected.as_boolean());
+            // A range is learnt when it comes again.
+            let answer = memo.test(batch).or_else(|| memo.test(batch));
+            assert_eq!(&answer.unwrap(), expected.as_boolean());
         }
     }
 }
