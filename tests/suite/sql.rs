@@ -1,5 +1,6 @@
 //! The statements of `lake_sql`: the files in `tests/slt`, and what they cannot express.
 
+mod groups;
 mod joins;
 mod limits;
 

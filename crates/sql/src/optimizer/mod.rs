@@ -1,5 +1,6 @@
 //! What Lakeway adds to DataFusion's physical optimizer.
 
+mod groups;
 mod joins;
 
 use std::sync::Arc;
@@ -9,9 +10,11 @@ use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::statistics::StatisticsContext;
+use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs};
 use datafusion::prelude::SessionContext;
 
+use self::groups::EarlyGroups;
 use self::joins::JoinOrder;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -20,7 +23,7 @@ type Plan = Arc<dyn ExecutionPlan>;
 const SCANS_AT_ONCE: usize = 16;
 
 /// Gives `ctx.sql` and DataFrames what [`execute`](crate::execute) always has: inner joins in the
-/// order of the tables' sizes, and their scans planned side by side.
+/// order of the tables' sizes, their scans planned side by side, and faster grouping by a rising key.
 pub fn add_optimizer_rules(ctx: &SessionContext) {
     let state = ctx.state_ref();
     let mut state = state.write();
@@ -52,5 +55,11 @@ fn with_rules(mut state: SessionState) -> SessionState {
             _ => rules.push(rule),
         }
     }
+    rules.push(Arc::new(EarlyGroups));
     crate::rebuild(state).with_physical_optimizer_rules(rules).build()
+}
+
+fn rows(plan: &Plan) -> Result<Option<f64>> {
+    let statistics = StatisticsContext::new().compute(&**plan, &StatisticsArgs::new())?;
+    Ok(statistics.num_rows.get_value().map(|&rows| (rows as f64).max(1.0)))
 }

@@ -10,11 +10,10 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
-use datafusion::physical_plan::statistics::StatisticsContext;
-use datafusion::physical_plan::{StatisticsArgs, replace_children_if_necessary};
+use datafusion::physical_plan::replace_children_if_necessary;
 
 use self::graph::Graph;
-use super::Plan;
+use super::{Plan, rows};
 
 #[derive(Debug)]
 pub(super) struct JoinOrder;
@@ -51,11 +50,6 @@ impl PhysicalOptimizerRule for JoinOrder {
     fn schema_check(&self) -> bool {
         false
     }
-}
-
-fn rows(plan: &Plan) -> Result<Option<f64>> {
-    let statistics = StatisticsContext::new().compute(&**plan, &StatisticsArgs::new())?;
-    Ok(statistics.num_rows.get_value().map(|&rows| (rows as f64).max(1.0)))
 }
 
 /// One hash table for all partitions spares the probe side a shuffle, and makes a cheaper dynamic
