@@ -17,7 +17,7 @@ from servers.errors import HarnessError
 from servers.metastore import Metastore
 from servers.paths import REPOSITORY, RUN, SOURCE
 from servers.s3 import S3
-from servers.server import Launch
+from servers.server import Launch, Server
 
 S3_DELAY_MILLISECONDS = 20
 PROGRAMS = Path(os.environ["CARGO_TARGET_DIR"]) / "release"
@@ -63,18 +63,17 @@ class Lab(ExitStack):
         self._build("--workspace", "--bin", "lakeway", "--bin", "lakeway-benches")
         shutil.rmtree(RUN, ignore_errors=True)
         self.place.folder.mkdir(parents=True)
-        for server in (self._s3, self.metastore):
-            server.folder.mkdir()
-            child = process.start(server.folder, server.prepare())
-            self.callback(process.stop, server.folder)
-            while not server.is_ready():
-                if child.poll() is not None:
-                    raise HarnessError(f"{server.name} ended. {process.log_tail(server.folder)}")
-                time.sleep(0.25)
+        self._launch(self._s3)
+        self._launch(self.metastore)
         numbers = self._delay_port, self._s3.port, S3_DELAY_MILLISECONDS
         self._delay = self.worker(
             "delay", PROGRAMS / "lakeway-benches", "delay", *map(str, numbers)
         )
+
+    def use_new_metastore(self, name: str) -> None:
+        """For the engines that start from now on."""
+        self.metastore = Metastore(self._s3, name)
+        self._launch(self.metastore)
 
     def s3_requests(self) -> int:
         return int(self._delay.exchange(""))
@@ -133,6 +132,15 @@ class Lab(ExitStack):
             "DuckDB": self.duckdb,
             "Sail": self.sail,
         }[name]()
+
+    def _launch(self, server: Server) -> None:
+        server.folder.mkdir()
+        child = process.start(server.folder, server.prepare())
+        self.callback(process.stop, server.folder)
+        while not server.is_ready():
+            if child.poll() is not None:
+                raise HarnessError(f"{server.name} ended. {process.log_tail(server.folder)}")
+            time.sleep(0.25)
 
     def _build(self, *arguments: str | Path) -> None:
         if self.options.build:

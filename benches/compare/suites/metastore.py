@@ -1,6 +1,7 @@
 """Work that is mostly the metastore's: many partitions, and many tables."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from compare import tables
@@ -8,6 +9,7 @@ from compare.engines import Answer, Engine
 from compare.lab import Lab
 from compare.measure import query, take_turns
 from compare.report import Table
+from servers.metastore import Metastore
 
 PARTITIONS = [2_000, 20_000]
 TABLES = [5, 5_000]
@@ -35,12 +37,11 @@ def partitions(lab: Lab) -> list[Table]:
 
 
 def start(lab: Lab) -> list[Table]:
-    table = Table("Start to first row")
-    lakeway = lab.lakeway()
-    lakeway.sql(f"CREATE TABLE t {tables.ICEBERG} AS SELECT 1 AS id")
+    """Each size has a metastore of its own, so that the sizes can take turns."""
     sql = "SELECT * FROM t"
 
-    def start_spark() -> Answer:
+    def start_spark(metastore: Metastore) -> Answer:
+        lab.metastore = metastore
         began = time.perf_counter()
         spark = lab.spark()
         rows = spark.sql(sql).rows
@@ -48,16 +49,23 @@ def start(lab: Lab) -> list[Table]:
         spark.close()
         return Answer(seconds, rows)
 
-    made = 1
+    commands: dict[str, Callable[[], Answer]] = {}
+    sparks: dict[str, Callable[[], Answer]] = {}
     for count in (TABLES[0], lab.scaled(TABLES[1])):
-        for number in range(made, count):
+        label = f"{count:,} tables"
+        lab.use_new_metastore(f"metastore-{len(commands)}")
+        lakeway = lab.lakeway()
+        lakeway.sql(f"CREATE TABLE t {tables.ICEBERG} AS SELECT 1 AS id")
+        for number in range(1, count):
             lakeway.sql(f"CREATE TABLE other_{number} (id INT) {tables.HIVE}")
-        made = count
         # The metastore's own first answers are slow.
         for _ in range(200):
             lakeway.sql(sql)
-        times, _ = take_turns({"Lakeway": partial(lab.command().sql, sql)}, lab.options.runs * 10)
-        if lab.has("Spark"):
-            times |= take_turns({"Spark": start_spark}, lab.options.runs)[0]
-        table.rows[f"{count:,} tables"] = times
-    return [table]
+        commands[label] = partial(lab.command().sql, sql)
+        sparks[label] = partial(start_spark, lab.metastore)
+
+    times = {"Lakeway": take_turns(commands, lab.options.runs * 10)[0]}
+    if lab.has("Spark"):
+        times["Spark"] = take_turns(sparks, lab.options.runs)[0]
+    rows = {label: {name: own[label] for name, own in times.items()} for label in commands}
+    return [Table("Start to first row", rows)]
