@@ -1,6 +1,8 @@
 //! Files in an object store, read in blocks: those of one read are fetched together, can be fetched
 //! ahead of it, and are kept for the next.
 
+mod kept;
+
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -11,14 +13,12 @@ use lakeway_core::{Error, Result};
 use lakeway_storage::{FileInfo, Storage, storage_error};
 use object_store::ObjectStoreExt;
 
-use crate::FileCache;
+use self::kept::Kept;
 
 const BLOCK_BYTES: u64 = 2 << 20;
-const CACHE_BYTES: u64 = 256 << 20;
 const BLOCKS_IN_FLIGHT: usize = 16;
 
-static BLOCKS: LazyLock<FileCache<Bytes>> =
-    LazyLock::new(|| FileCache::new(CACHE_BYTES, Bytes::len));
+static BLOCKS: LazyLock<Kept> = LazyLock::new(Kept::for_this_machine);
 
 /// The bytes of each range. All must be inside the file, and none empty.
 pub(crate) async fn read(
@@ -61,7 +61,7 @@ pub(crate) async fn fetch(
             let bytes = if is_short { Bytes::copy_from_slice(&bytes) } else { bytes };
             is_whole.then_some(bytes).ok_or_else(cut_short)
         };
-        Ok((number, Bytes::clone(&*BLOCKS.get_part(storage, file, number, load).await?)))
+        Ok((number, BLOCKS.get(storage, file, number, load).await?))
     };
     let wanted: Vec<_> = ranges.iter().flat_map(numbers).sorted().dedup().map(block).collect();
     stream::iter(wanted).buffered(BLOCKS_IN_FLIGHT).try_collect().await
